@@ -1,0 +1,3 @@
+from asmlip.cli import main
+
+main(prog_name="asmlip")

@@ -1,0 +1,27 @@
+"""Array type names, and named arrays as bytes without pickle."""
+
+import io
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = Mapping[str, Array]
+
+
+def to_bytes(arrays: Arrays) -> bytes:
+    """Return the content of an ``.npz`` file that holds ``arrays``."""
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def from_bytes(content: bytes) -> dict[str, Array]:
+    """Undo `to_bytes`. Damaged content raises ValueError."""
+    try:
+        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+            return dict(archive)
+    except Exception as error:  # zipfile, zlib and numpy each fail in ways of their own
+        raise ValueError("it is damaged, or not an .npz archive") from error

@@ -1,0 +1,41 @@
+"""What a clip is, and what reading one gives."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from asmlip.arrays import Array
+
+View: TypeAlias = Literal["auto", "face", "mouth"]
+
+FRAME_RATE = 25.0
+"""Frames a second that every system works at, and that clips without timestamps are taken to have."""
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A video, folder of frames, image or array, or the part ``[start, end)`` of one in seconds.
+
+    ``face`` chooses among several faces, counting from 1 at the left.
+    """
+
+    path: Path
+    start: float | None = None
+    end: float | None = None
+    view: View = "auto"
+    face: int | None = None
+
+    def __str__(self) -> str:
+        if self.start is None and self.end is None:
+            return str(self.path)
+        end = "end" if self.end is None else f"{self.end:g} s"
+        return f"{self.path} ({self.start or 0:g} s to {end})"
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One upright picture with square pixels."""
+
+    index: int  # position in the whole file, from 0
+    time: float  # seconds since the file's first frame
+    image: Array  # (H, W) uint8, full-range grey

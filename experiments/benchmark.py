@@ -1,0 +1,29 @@
+"""Time each feature beside its peer, on one thread: ``python experiments/benchmark.py [PART...]``."""
+
+import argparse
+import importlib
+import pkgutil
+
+import benchmarks
+from threadpoolctl import threadpool_limits
+
+
+def main() -> None:
+    parts = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
+    print("| work | asmlip | peer | peer's time | speed-up | goal |\n|---|--:|---|--:|--:|--:|")
+    for part in parser.parse_args().parts or parts:
+        module = importlib.import_module(f"benchmarks.{part}")
+        with threadpool_limits(1):
+            for row in module.run():
+                print(
+                    f"| {row.work} | {row.seconds * 1e3:,.2f} ms | {row.peer} "
+                    f"| {row.peer_seconds * 1e3:,.2f} ms | {row.peer_seconds / row.seconds:.2f}× "
+                    f"| {f'{row.goal:g}×' if row.goal else ''} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
