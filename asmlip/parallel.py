@@ -1,0 +1,175 @@
+"""One ordered, streaming map that runs in this process, on every core, or on a Dask cluster."""
+
+import functools
+import math
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from asmlip.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_START_UP = 1.5  # seconds that a new process spends on imports and on loading kernels
+_WORTH_WORKERS = 4.0  # seconds of work left that repay starting worker processes
+_compiled_at = -math.inf  # when this process last finished compiling a kernel
+
+
+def parallel_map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    label: str = "Working",
+) -> Iterator[Result]:
+    """Yield ``function(item)`` for each item, in order, as results arrive.
+
+    Work starts in this process, which compiles any kernels once, and moves to ``jobs`` worker
+    processes (None: all cores) only if enough is left to repay starting them. With the address
+    of a Dask ``scheduler`` all of it runs on that cluster. Every call has one BLAS thread, so
+    results don't depend on where they were computed. An exception ends the map: to go on after
+    a bad item, return its error. A terminal shows a progress bar named ``label``.
+
+    >>> list(parallel_map(abs, [-1, 2]))
+    [1, 2]
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be at least 1, or None for all cores, not {jobs}.")
+    work = list(items)
+    results = _on_cluster(function, work, scheduler) if scheduler else _here(function, work, jobs)
+    return _with_bar(results, len(work), label) if len(work) > 1 and _terminal() else results
+
+
+@functools.cache
+def announce_compiling() -> None:
+    """From now on, say once on standard error if kernels have to be compiled.
+
+    `parallel_map` calls this. Call it before other work that may be the first to use a kernel.
+    """
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, compiling: Any) -> None:
+            module = compiling.data["dispatcher"].py_func.__module__ or ""
+            if not self.said and module.partition(".")[0] in ("asmlip", "hmm"):
+                self.said = True
+                print("Compiling kernels for this machine. Later runs skip this.", file=sys.stderr)
+
+        def on_end(self, compiling: Any) -> None:
+            global _compiled_at
+            _compiled_at = time.perf_counter()
+
+    event.register("numba:compile", Notice())
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> Any:
+    """Find the BLAS libraries. That is slow, and only an import can add one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _call(function: Callable[[Item], Result], item: Item, folder: Path | None = None) -> Result:
+    if folder:  # a reused worker is still in the folder where it was started
+        os.chdir(folder)
+    with _thread_pools(len(sys.modules)).limit(limits=1):
+        return function(item)
+
+
+def _here(
+    function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None
+) -> Iterator[Result]:
+    announce_compiling()
+    spent, timed = -_START_UP, 0
+    for done, item in enumerate(items):
+        left = len(items) - done
+        if jobs != 1 and left > 1 and timed and spent / timed * left > _WORTH_WORKERS:
+            yield from _in_workers(function, items[done:], jobs)
+            return
+        start = time.perf_counter()
+        result = _call(function, item)
+        if _compiled_at < start:
+            spent, timed = spent + time.perf_counter() - start, timed + 1
+        yield result
+
+
+def _in_workers(
+    function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None
+) -> Iterator[Result]:
+    from concurrent.futures import BrokenExecutor
+
+    import joblib
+
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        # Large arrays are shared through a file. Copy-on-write keeps them writable, for which
+        # numba has already compiled.
+        workers = joblib.Parallel(
+            min(jobs or joblib.cpu_count(), len(items)), return_as="generator", mmap_mode="c"
+        )
+    try:
+        yield from workers(joblib.delayed(_call)(function, item, Path.cwd()) for item in items)
+    except BrokenExecutor as error:
+        raise InputError(
+            "A worker process stopped, perhaps for lack of memory. Try fewer with --jobs."
+        ) from error
+
+
+def _on_cluster(
+    function: Callable[[Item], Result], items: Sequence[Item], address: str
+) -> Iterator[Result]:
+    try:
+        import dask
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask. In asmlip's folder, run: pip install '.[dask]'"
+        ) from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        if not client.nthreads():
+            print(f"Waiting for a worker to join {address}.", file=sys.stderr)
+        # The function may hold a trained model, so it is sent once. Sent as a task and not
+        # scattered, it outlives the worker that holds it.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+            sent = client.submit(functools.partial, _call, function, pure=False)
+        pending = deque(client.map(_apply, items, call=sent, pure=False))
+        try:
+            while pending:
+                yield pending.popleft().result()
+        except KilledWorker as error:
+            raise InputError(f"The same task stopped several workers of {address}.") from error
+
+
+def _apply(item: Item, call: Callable[[Item], Result]) -> Result:
+    return call(item)
+
+
+def _terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def _with_bar(results: Iterator[Result], total: int, label: str) -> Iterator[Result]:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),  # results that are piped must stay on stdout
+    ) as bar:
+        yield from bar.track(results, total=total, description=escape(label))
