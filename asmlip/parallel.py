@@ -89,7 +89,7 @@ def _here(
     function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None
 ) -> Iterator[Result]:
     announce_compiling()
-    spent, timed = -_START_UP, 0
+    spent, timed = 0.0, 0
     for done, item in enumerate(items):
         left = len(items) - done
         if jobs != 1 and left > 1 and timed and spent / timed * left > _WORTH_WORKERS:
@@ -98,7 +98,8 @@ def _here(
         start = time.perf_counter()
         result = _call(function, item)
         if _compiled_at < start:
-            spent, timed = spent + time.perf_counter() - start, timed + 1
+            spent += max(0.0, time.perf_counter() - start - (0 if done else _START_UP))
+            timed += 1
         yield result
 
 
