@@ -1,0 +1,132 @@
+"""A first model from sequences alone, in the manner of HTK's HInit."""
+
+import warnings
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmm import gaussians
+from hmm.estimation import (
+    PARAMETERS,
+    PROBABILITY_FLOOR,
+    Stack,
+    Statistics,
+    default_variance_floor,
+    maximise,
+)
+from hmm.inference import decode
+from hmm.model import HMM, Array, Topology, left_right
+from hmm.scoring import score
+from hmm.sequences import as_sequences, joined
+from hmm.training import baum_welch, checked_floor
+
+
+def initialise(
+    sequences: Iterable[ArrayLike],
+    *,
+    states: int | Topology = 4,
+    mixtures: int = 3,
+    tied_variances: bool = False,
+    iterations: int = 5,
+    variance_floor: ArrayLike | None = None,
+    probability_floor: float = PROBABILITY_FLOOR,
+    seed: int = 0,
+) -> HMM:
+    """Segment linearly, then repeat segmental k-means and Viterbi alignment ``iterations`` times.
+
+    ``states`` is a number of left-right states, or any `Topology`. One with a way back to an
+    earlier state has no order to segment by, so its first segmentation is by k-means.
+    """
+    for name, value in (("states", states), ("mixtures", mixtures)):
+        if not isinstance(value, Topology) and value < 1:
+            raise ValueError(f"{name} must be at least 1, got {value}.")
+    topology = states if isinstance(states, Topology) else left_right(states)
+    arrays = as_sequences(sequences)
+    frames, bounds = joined(arrays)
+    mean, variance = frames.mean(axis=0), frames.var(axis=0)
+    if variance_floor is None:
+        floor = default_variance_floor(mean, variance)
+    else:
+        floor = checked_floor(variance_floor, len(mean))
+    shape = (len(topology.start), mixtures)
+    flat = HMM(
+        **topology._asdict(),
+        weights=np.full(shape, 1 / mixtures),
+        means=np.broadcast_to(mean, (*shape, len(mean))),
+        variances=np.maximum(variance, floor),
+    )
+    score(flat, arrays)  # names any sequence that the topology cannot produce
+
+    rng = np.random.default_rng(seed)
+    standardised = (frames - mean) / np.sqrt(flat.variances[0, 0])
+    rows = gaussians.expand(frames, mean, tied=False)
+
+    def segmental_k_means(path: Array) -> HMM:
+        occupancy = np.zeros((*shape, len(frames)))
+        for state in np.unique(path):
+            own = np.flatnonzero(path == state)
+            occupancy[state, _k_means(standardised[own], mixtures, rng), own] = 1
+        counts = _arc_counts(path, bounds, flat.states)
+        stack = maximise(
+            Stack.of([flat]),
+            Statistics.of(mean[None, None, None], counts[None], (occupancy @ rows)[None]),
+            update=frozenset(PARAMETERS),
+            tie=frozenset(["variances"] if tied_variances else []),
+            variance_floor=floor,
+            probability_floor=probability_floor,
+        )
+        return stack.models(like=flat)[0]
+
+    if np.tril(flat.transitions, -1).any():
+        path = _k_means(standardised, flat.states, rng)
+    else:
+        path = np.concatenate([linear_segmentation(len(array), flat.states) for array in arrays])
+    model = segmental_k_means(path)
+    for _ in range(iterations):
+        previous, path = path, np.concatenate([decode(model, array).states for array in arrays])
+        if np.array_equal(path, previous):
+            break
+        model = segmental_k_means(path)
+    return model
+
+
+def fit(
+    sequences: Iterable[ArrayLike],
+    *,
+    states: int | Topology = 4,
+    mixtures: int = 3,
+    tied_variances: bool = False,
+    iterations: int = 10,
+    seed: int = 0,
+) -> HMM:
+    """Return one model of (T, D) sequences: `initialise`, then ``iterations`` of `baum_welch`."""
+    arrays = list(sequences)
+    model = initialise(
+        arrays, states=states, mixtures=mixtures, tied_variances=tied_variances, seed=seed
+    )
+    tie = ["variances"] if tied_variances else []
+    return baum_welch(model, [arrays], tie=tie, iterations=iterations).models[0]
+
+
+def linear_segmentation(frames: int, states: int) -> Array:
+    """Return the state of each frame when the states share the frames equally, in order."""
+    return np.arange(frames) * states // frames
+
+
+def _arc_counts(path: Array, bounds: Array, states: int) -> Array:
+    counts = np.zeros((states + 1, states + 1))
+    for first, last in pairwise(bounds):
+        walk = np.r_[states, path[first:last], states]
+        np.add.at(counts, (walk[:-1], walk[1:]), 1)
+    return counts
+
+
+def _k_means(points: Array, clusters: int, rng: np.random.Generator) -> Array:
+    """Return each point's cluster, with no more clusters than distinct points."""
+    from scipy.cluster.vq import kmeans2  # slow to import, and scoring does not need it
+
+    clusters = min(clusters, len(np.unique(points @ rng.normal(size=points.shape[1]))))
+    with warnings.catch_warnings(action="ignore"):  # an empty cluster is an empty component
+        return kmeans2(points, clusters, minit="++", seed=rng)[1]

@@ -1,0 +1,249 @@
+"""The compiled loops. They trust their arguments: the public functions validate.
+
+Probabilities here are *wide* numbers, ``mantissa · 2**exponent`` with the whole-number exponent
+in a float of its own. Like logarithms, they cannot underflow, however badly a model fits. Unlike
+logarithms, they add with a few bit operations, so the only transcendental function left is one
+power of two per Gaussian and frame, and every loop vectorises.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic
+
+from hmm.model import Array
+
+IMPOSSIBLE = -1e250
+"""The exponent, or base-2 logarithm, of a zero probability. It is finite so that it subtracts."""
+
+_NEGLIGIBLE = -300.0  # smaller powers of two count as zero, which keeps out slow subnormal numbers
+_FRACTION_BITS = 52
+_BIAS = 1023
+_INTEGER_IN_LOW_BITS = 2.0**_FRACTION_BITS
+# 2**x on [-1/2, 1/2], to 2 parts in 1e14.
+_POWER_SERIES = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp2, 9, domain=[-0.5, 0.5])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
+)
+
+_kernel = njit(
+    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "ninf", "nsz"}
+)
+
+
+def widen(probabilities: Array) -> Array:
+    """Return the wide form of plain probabilities: mantissas and exponents on a new first axis."""
+    mantissas, exponents = np.frexp(probabilities)
+    return np.array([mantissas, np.where(mantissas > 0, exponents, IMPOSSIBLE)], order="C")
+
+
+def _reinterpreting(source: Any, target: Any) -> Any:
+    def bitcast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(target))
+
+    return intrinsic(lambda typing_context, value: (target(source), bitcast))
+
+
+_bits = _reinterpreting(types.float64, types.int64)
+_float = _reinterpreting(types.int64, types.float64)
+
+
+@_kernel
+def _whole_power(exponent: float) -> float:
+    """Return 2**exponent for a whole number."""
+    power = _float(_bits(exponent + (_INTEGER_IN_LOW_BITS + _BIAS)) << _FRACTION_BITS)
+    return power if exponent > _NEGLIGIBLE else 0.0
+
+
+@_kernel
+def _power(exponent: float) -> float:
+    """Return 2**exponent. The C library's function would stop a loop from vectorising."""
+    whole = np.rint(exponent)
+    x = exponent - whole
+    c, square = _POWER_SERIES, x * x
+    even = c[0] + square * (c[2] + square * (c[4] + square * (c[6] + square * c[8])))
+    odd = c[1] + square * (c[3] + square * (c[5] + square * (c[7] + square * c[9])))
+    return (even + x * odd) * _whole_power(whole)
+
+
+@_kernel
+def _normalised(mantissa: float, exponent: float) -> tuple[float, float]:
+    """Return the same wide number with its mantissa in [1, 2)."""
+    bits = _bits(mantissa)
+    biased = _float((bits >> _FRACTION_BITS) | _bits(_INTEGER_IN_LOW_BITS))
+    fraction = _float((bits & (2**_FRACTION_BITS - 1)) | _bits(1.0))
+    return fraction, exponent + (biased - (_INTEGER_IN_LOW_BITS + _BIAS))
+
+
+@_kernel
+def _join(a: float, a_exp: float, b: float, b_exp: float, best: bool) -> tuple[float, float]:
+    """Return the sum of two wide numbers, or the greater if ``best``."""
+    exponent = max(a_exp, b_exp)
+    a, b = a * _whole_power(a_exp - exponent), b * _whole_power(b_exp - exponent)
+    return (max(a, b) if best else a + b), exponent
+
+
+@_kernel
+def _mix(gaussians: Array, mantissas: Array, exponents: Array) -> None:
+    """Sum log2 densities (M, N) over M into wide numbers, and leave each term's mantissa there."""
+    mixtures, size = gaussians.shape
+    for i in range(size):
+        exponents[i] = np.rint(gaussians[0, i])
+        mantissas[i] = 0.0
+    for m in range(1, mixtures):
+        for i in range(size):
+            exponents[i] = max(exponents[i], np.rint(gaussians[m, i]))
+    for m in range(mixtures):
+        for i in range(size):
+            term = _power(gaussians[m, i] - exponents[i])
+            gaussians[m, i] = term
+            mantissas[i] += term
+
+
+@_kernel
+def advance(
+    gaussians: Array,
+    owners: Array,
+    shifts: Array,
+    arcs: Array,
+    best: bool,
+    alpha: Array,
+    scores: Array,
+) -> None:
+    """Take K models through some frames by the forward recursion, or Viterbi's if ``best``.
+
+    The models' states lie side by side in L = S·K lanes, state by state.
+
+    gaussians: (T, M, L) log2 densities, weights included.
+    owners: (T + 2,) each frame's sequence, from the frame before these to the frame after.
+    shifts: (B,) for each diagonal of the transition matrix in use, the lane that feeds lane 0.
+    arcs: (2, B + 2, L) wide: those diagonals by target lane, then the start, then the exit.
+    alpha: (2, 2L) wide, carried between calls. It is stored twice so that a shift wraps round.
+    scores: (N, K) receives the log2 likelihood of each sequence that ends here.
+    """
+    lanes, models = gaussians.shape[2], scores.shape[1]
+    emission, emission_exp = np.empty(lanes), np.empty(lanes)
+    total, total_exp = np.empty(lanes), np.empty(lanes)
+    for t in range(len(gaussians)):
+        _mix(gaussians[t], emission, emission_exp)
+        if owners[t] != owners[t + 1]:
+            for i in range(lanes):
+                total[i], total_exp[i] = arcs[0, -2, i], arcs[1, -2, i]
+        else:
+            source, source_exp = alpha[0, shifts[0] :], alpha[1, shifts[0] :]
+            for i in range(lanes):
+                total[i], total_exp[i] = source[i] * arcs[0, 0, i], source_exp[i] + arcs[1, 0, i]
+            for b in range(1, len(shifts)):
+                source, source_exp = alpha[0, shifts[b] :], alpha[1, shifts[b] :]
+                for i in range(lanes):
+                    path, path_exp = source[i] * arcs[0, b, i], source_exp[i] + arcs[1, b, i]
+                    total[i], total_exp[i] = _join(total[i], total_exp[i], path, path_exp, best)
+        for i in range(lanes):
+            value, exponent = _normalised(total[i] * emission[i], total_exp[i] + emission_exp[i])
+            alpha[0, i] = alpha[0, lanes + i] = value
+            alpha[1, i] = alpha[1, lanes + i] = exponent
+        if owners[t + 1] != owners[t + 2]:
+            for k in range(models):
+                value, exponent = 0.0, IMPOSSIBLE
+                for i in range(k, lanes, models):
+                    path, path_exp = alpha[0, i] * arcs[0, -1, i], alpha[1, i] + arcs[1, -1, i]
+                    value, exponent = _join(value, exponent, path, path_exp, best)
+                scores[owners[t + 1], k] = exponent + np.log2(max(value, 1e-300))
+
+
+@_kernel
+def forward_backward(gaussians: Array, bounds: Array, arcs: Array) -> tuple[Array, Array]:
+    """Turn one model's log2 densities (S, M, T) into posterior occupancies, in place.
+
+    bounds: (N + 1,) where each sequence starts in T, and where the last ends.
+    arcs: (2, S + 1, S + 1) wide transitions; the start is the last row, the exit the last column.
+    Returns the sequences' log2 likelihoods, and the expected uses of each arc.
+    """
+    states, mixtures, frames = gaussians.shape
+    emission, emission_exp = np.empty((states, frames)), np.empty((states, frames))
+    for j in range(states):
+        _mix(gaussians[j], emission[j], emission_exp[j])
+    arc, arc_exp = arcs[0], arcs[1]
+    alpha, alpha_exp = np.empty((frames, states)), np.empty((frames, states))
+    ahead, ahead_exp = np.empty((2, states)), np.empty((2, states))  # emission × beta
+    scores, counts = np.empty(len(bounds) - 1), np.zeros(arc.shape)
+    for n in range(len(scores)):
+        first, last = bounds[n], bounds[n + 1] - 1
+        for t in range(first, last + 1):
+            for j in range(states):
+                value, exponent = arc[states, j], arc_exp[states, j]
+                if t > first:
+                    value, exponent = 0.0, IMPOSSIBLE
+                    for i in range(states):
+                        if arc[i, j] > 0:
+                            path = alpha[t - 1, i] * arc[i, j]
+                            path_exp = alpha_exp[t - 1, i] + arc_exp[i, j]
+                            value, exponent = _join(value, exponent, path, path_exp, False)
+                alpha[t, j], alpha_exp[t, j] = _normalised(
+                    value * emission[j, t], exponent + emission_exp[j, t]
+                )
+        total, total_exp = 0.0, IMPOSSIBLE
+        for i in range(states):
+            path, path_exp = (
+                alpha[last, i] * arc[i, states],
+                alpha_exp[last, i] + arc_exp[i, states],
+            )
+            total, total_exp = _join(total, total_exp, path, path_exp, False)
+        scores[n] = total_exp + np.log2(max(total, 1e-300))
+        for t in range(last, first - 1, -1):
+            now, later = t & 1, (t + 1) & 1
+            for i in range(states):
+                share, share_exp = alpha[t, i] / total, alpha_exp[t, i] - total_exp
+                beta, beta_exp = arc[i, states], arc_exp[i, states]
+                if t < last:
+                    beta, beta_exp = 0.0, IMPOSSIBLE
+                    for j in range(states):
+                        if arc[i, j] > 0:
+                            path = arc[i, j] * ahead[later, j]
+                            path_exp = arc_exp[i, j] + ahead_exp[later, j]
+                            beta, beta_exp = _join(beta, beta_exp, path, path_exp, False)
+                            counts[i, j] += share * path * _whole_power(share_exp + path_exp)
+                occupancy = share * beta * _whole_power(share_exp + beta_exp)
+                if t == first:
+                    counts[states, i] += occupancy
+                if t == last:
+                    counts[i, states] += occupancy
+                ahead[now, i], ahead_exp[now, i] = _normalised(
+                    beta * emission[i, t], beta_exp + emission_exp[i, t]
+                )
+                emission[i, t] = occupancy / emission[i, t]
+    for j in range(states):
+        for m in range(mixtures):
+            for t in range(frames):
+                gaussians[j, m, t] *= emission[j, t]
+    return scores, counts
+
+
+@_kernel
+def best_path(emissions: Array, arcs: Array) -> tuple[Array, float]:
+    """Return Viterbi's states and score, from log2 emissions (S, T) and log2 arcs (S+1, S+1)."""
+    states, frames = emissions.shape
+    scores = np.empty((frames, states))
+    for t in range(frames):
+        for j in range(states):
+            entry = arcs[states, j]
+            if t > 0:
+                i = _source(scores[t - 1], arcs, j)
+                entry = scores[t - 1, i] + arcs[i, j]
+            scores[t, j] = entry + emissions[j, t]
+    path, state = np.empty(frames, np.int64), states
+    for t in range(frames - 1, -1, -1):
+        state = path[t] = _source(scores[t], arcs, state)
+    return path, scores[-1, path[-1]] + arcs[path[-1], states]
+
+
+@_kernel
+def _source(scores: Array, arcs: Array, target: int) -> int:
+    """Return the best state to reach ``target`` from."""
+    best = 0
+    for i in range(1, len(scores)):
+        if scores[i] + arcs[i, target] > scores[best] + arcs[best, target]:
+            best = i
+    return best
