@@ -9,14 +9,15 @@ from asmlip.arrays import Array
 View: TypeAlias = Literal["auto", "face", "mouth"]
 
 FRAME_RATE = 25.0
-"""Frames a second that every system works at, and that clips without timestamps are taken to have."""
+"""Frames a second that every system works at, and the default for clips without timestamps."""
 
 
 @dataclass(frozen=True)
 class Clip:
     """A video, folder of frames, image or array, or the part ``[start, end)`` of one in seconds.
 
-    ``face`` chooses among several faces, counting from 1 at the left.
+    ``face`` chooses among several faces, counting from 1 at the left. ``fps`` is the frame rate of
+    a folder or array, which has no timestamps of its own.
     """
 
     path: Path
@@ -24,6 +25,7 @@ class Clip:
     end: float | None = None
     view: View = "auto"
     face: int | None = None
+    fps: float | None = None
 
     def __str__(self) -> str:
         if self.start is None and self.end is None:

@@ -1,0 +1,143 @@
+"""The packets of a local video file: opening it safely, seeking, and noticing a missing end."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+
+from asmlip.errors import InputError
+from asmlip.io.files import open_file
+from asmlip.io.limits import MAX_PIXELS, check_size
+
+Packets: TypeAlias = Iterator["av.Packet[Any]"]
+
+# FFmpeg gets an open file, no protocol, and no format that names other files (HLS, concat, image
+# patterns). Sound formats are here only to be recognised.
+_OPTIONS = {
+    "protocol_whitelist": "none",
+    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,dv,gif,apng,flv,asf,ogg,mxf,nut,rm,"
+    "ivf,obu,h264,hevc,m4v,mjpeg,jpeg_pipe,yuv4mpegpipe,wav,mp3,flac,aac",
+}
+_SLACK = 0.2  # seconds by which a whole file's packets may fall short of its stated length
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    """A place where decoding can begin."""
+
+    index: int
+    time: float  # seconds since the first frame
+    pts: int
+    size: int  # of its packet, to recognise it after a seek
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """Open a file's main video stream, for decoding on one thread."""
+    with open_file(path) as file:
+        try:
+            with av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore") as video:
+                yield video, _main_stream(path, video)
+        except (av.FFmpegError, OSError):
+            raise InputError(f"{path}: the file is truncated, damaged or not a video.") from None
+
+
+def stated_length(video: InputContainer, stream: av.VideoStream) -> float:
+    """Return the seconds that the header promises, or 0 where FFmpeg could only guess."""
+    kind = video.format.name.split(",")[0]
+    if kind == "avi" and stream.time_base and stream.frames < 2**30:
+        return float(stream.frames * stream.time_base)
+    if kind == "mov" and stream.time_base and stream.duration:
+        return float(stream.duration * stream.time_base)
+    return (video.duration or 0) / av.time_base if kind in ("matroska", "flv") else 0.0
+
+
+def packets(path: Path, video: InputContainer, stream: av.VideoStream) -> Packets:
+    """Stream the video's packets, and raise at the end if the file breaks off early."""
+    reached, broken = 0.0, False
+    for packet in video.demux():
+        if not packet.size:
+            continue
+        broken = packet.is_corrupt
+        stamp = packet.dts if packet.pts is None else packet.pts
+        if stamp is not None and (unit := packet.time_base):
+            end = (stamp + (packet.duration or 0)) * unit.numerator / unit.denominator
+            reached = max(reached, end)
+        if packet.stream_index == stream.index:
+            yield packet
+    length = stated_length(video, stream)
+    if broken or reached < length - _SLACK:
+        raise truncated(path, reached)
+
+
+def truncated(path: Path, seconds: float) -> InputError:
+    """Return the error for a file that breaks off."""
+    return InputError(f"{path}: the file is truncated after {seconds:.1f} s. Copy it again.")
+
+
+def seek(
+    path: Path, video: InputContainer, stream: av.VideoStream, time: float
+) -> tuple[Keyframe, Packets] | None:
+    """Return a keyframe before ``time`` and the packets from it on, or None if none is certain."""
+    status = path.stat()
+    keys = _keyframes(path, status.st_mtime_ns, status.st_size)
+    before = keys[: bisect_left(keys, time, key=lambda key: key.time)]
+    if len(before) < 2:
+        return None
+    known = {(key.pts, key.size): key for key in before}
+    # Formats without an index land only near the target, so the second try aims well before it.
+    for target in (before[-1], before[max(0, len(before) - 4)]):
+        video.seek(target.pts, stream=stream)
+        following = packets(path, video, stream)
+        for packet in following:
+            if key := known.get((packet.pts or 0, packet.size)):
+                return key, chain([packet], following)
+            if (packet.pts or 0) > before[-1].pts:
+                break
+    return None
+
+
+@lru_cache(maxsize=8)
+def _keyframes(path: Path, *version: int) -> list[Keyframe]:
+    """Number the keyframes without decoding, or give none unless each packet is one frame."""
+    with open_video(path) as (video, stream):
+        opening = [frame.pts for frame in islice(video.decode(stream), 4)]
+    with open_video(path) as (video, stream):
+        shown = (packet for packet in video.demux(stream) if packet.size and not packet.is_discard)
+        found = [(packet.pts, packet.size, packet.is_keyframe) for packet in shown]
+        unit = float(stream.time_base or 0)
+    stamps = sorted(pts for pts, _, _ in found if pts is not None)
+    if len(stamps) < max(len(found), 5) or stamps[:4] != opening:
+        return []
+    steps = np.diff(stamps)
+    if steps.min() <= np.median(steps) / 4:  # hidden frames, or a clock that starts again
+        return []
+    return [
+        Keyframe(bisect_left(stamps, pts), (pts - stamps[0]) * unit, pts, size)
+        for pts, size, is_key in found
+        if is_key and pts is not None
+    ]
+
+
+def _main_stream(path: Path, video: InputContainer) -> av.VideoStream:
+    streams = [s for s in video.streams.video if not s.disposition & Disposition.attached_pic]
+    if not streams:
+        content = "only sound" if video.streams.audio else "no video"
+        raise InputError(f"{path}: the file holds {content}.")
+    best = video.streams.best("video")
+    stream = next((s for s in streams if s is best), streams[0])
+    if stream.codec_context is None:
+        raise InputError(f"{path}: its video codec is not supported. Convert it to H.264.")
+    check_size(path, stream.height, stream.width)
+    stream.codec_context.thread_count = 1
+    stream.codec_context.options = {"max_pixels": str(2 * MAX_PIXELS)}
+    return stream

@@ -1,0 +1,82 @@
+"""Any clip as a stream of upright grey frames."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+
+from asmlip.arrays import Array
+from asmlip.errors import InputError
+from asmlip.io.clip import FRAME_RATE, Clip, Frame
+from asmlip.io.limits import check_length
+from asmlip.io.stills import open_stills
+
+_Item = TypeVar("_Item")
+_Pending: TypeAlias = tuple[int, float, Callable[[], Array]]  # index, time, the image on demand
+
+# A time halfway between two frames goes to the later one, whatever the rounding error.
+_TIE = 1e-6
+
+
+def read_frames(clip: Clip | Path | str) -> Iterator[Frame]:
+    """Stream a clip's frames, all of one size, at the clip's own rate.
+
+    ``start`` and ``end`` are rounded to the nearest frame. A file that cannot be used raises
+    `InputError`; a truncated one may do so only where it breaks off.
+    """
+    clip = clip if isinstance(clip, Clip) else Clip(Path(clip))
+    start, end = clip.start or 0.0, math.inf if clip.end is None else clip.end
+    found, length = False, 0.0
+    for (index, time, load), step in _with_steps(_pending(clip, start, end), lambda item: item[1]):
+        length = time + step
+        boundary = time + step / 2 - _TIE
+        if boundary > end:
+            break
+        if boundary > start or not start:
+            check_length(clip.path, time - start)
+            found = True
+            yield Frame(index, time, load())
+    else:
+        if not found:
+            raise InputError(f"{clip}: the file ends at {length:.2f} s, before the start.")
+    if not found:
+        raise InputError(f"{clip}: there is no frame between the start and the end.")
+
+
+def at_rate(frames: Iterable[Frame], rate: float = FRAME_RATE) -> Iterator[Frame]:
+    """Stream the nearest frame for each tick of a steady clock, dropping or repeating frames."""
+    ticks, origin = 0, None
+    for frame, step in _with_steps(
+        frames, lambda frame: frame.time, last=lambda s: 2 * s - 1 / rate
+    ):
+        origin = frame.time if origin is None else origin
+        while not ticks or origin + ticks / rate < frame.time + step / 2 - _TIE:
+            ticks += 1
+            yield frame
+
+
+def _pending(clip: Clip, start: float, end: float) -> Iterator[_Pending]:
+    path = Path(clip.path)
+    stills = open_stills(path)
+    if stills is None:
+        from asmlip.io.video import decode
+
+        return decode(path, start, end)
+    (count, load), rate = stills, clip.fps or FRAME_RATE
+    check_length(path, min(count / rate, end) - start)
+    return ((index, index / rate, partial(load, index)) for index in range(count))
+
+
+def _with_steps(
+    items: Iterable[_Item], time: Callable[[_Item], float], last: Callable[[float], float] = float
+) -> Iterator[tuple[_Item, float]]:
+    """Pair each item with the time until the next; the final one with ``last`` of the previous."""
+    held, step = None, 1 / FRAME_RATE
+    for item in items:
+        if held is not None:
+            step = time(item) - time(held)
+            yield held, step
+        held = item
+    if held is not None:
+        yield held, last(step)

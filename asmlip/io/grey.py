@@ -1,0 +1,78 @@
+"""Pixels of any depth, colour and size as 8-bit grey."""
+
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from asmlip.arrays import Array
+
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
+_WHITE_NITS = 203.0  # where ITU-R BT.2408 puts paper white in HDR
+_KNEE = 0.85
+
+
+def to_grey(pixels: Array, white: float) -> Array:
+    """Return (H, W) or RGB (H, W, C) pixels that run from 0 to ``white`` as (H, W) uint8."""
+    if pixels.ndim == 3:
+        pixels = pixels[..., :3] @ _LUMA if pixels.shape[2] >= 3 else pixels[..., 0]
+    if pixels.dtype == np.uint8 and white == 255:
+        return np.array(pixels, order="C")
+    scaled = np.multiply(pixels, 255 / white, dtype=np.float32)
+    return np.rint(scaled).clip(0, 255).astype(np.uint8, order="C")
+
+
+def white_level(peak: float, *, floating: bool) -> float:
+    """Return the value of white in data whose largest value is ``peak``."""
+    if floating and peak < 2:
+        return 1.0
+    # Resampled floats overshoot a little.
+    levels = (255, 1023, 4095, 65535)
+    return next((level for level in levels if peak <= level * (1.25 if floating else 1)), peak)
+
+
+def full_range(luma: Array) -> Array:
+    """Stretch video levels, 16 to 235, over 0 to 255."""
+    levels = luma.clip(np.uint8(16), np.uint8(235))
+    levels -= 16
+    # levels * 255 / 219 in 16-bit arithmetic, which is several times faster than a table.
+    gain = levels.astype(np.uint16)
+    gain *= 42
+    gain += 137
+    gain >>= 8
+    levels += gain.astype(np.uint8)
+    return levels
+
+
+@cache
+def tone_curve(transfer: Literal["pq", "hlg"]) -> Array:
+    """Return the ordinary grey level for each 16-bit HDR signal level (ITU-R BT.2100)."""
+    signal = np.linspace(0, 1, 65536)
+    if transfer == "pq":
+        power = signal ** (1 / 78.84375)
+        ratio = np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)
+        nits = 10000 * ratio ** (1 / 0.1593017578125)
+    else:
+        bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
+        nits = 1000 * np.where(signal <= 0.5, signal**2 / 3, bright) ** 1.2
+    level = (nits / _WHITE_NITS) ** (1 / 2.4)
+    # Highlights are compressed rather than clipped, so that a bright face keeps its detail.
+    excess = np.log1p(8 * np.maximum(level - _KNEE, 0))
+    return to_grey(np.minimum(level, _KNEE) + (1 - _KNEE) * excess / excess[-1], 1.0)
+
+
+def resize(image: Array, height: int, width: int) -> Array:
+    """Stretch a grey image to the given size."""
+    from PIL import Image
+
+    return np.array(Image.fromarray(image).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def fit(image: Array, shape: tuple[int, ...]) -> Array:
+    """Scale a grey image into ``shape`` without distortion, and repeat its edges to fill it."""
+    if image.shape == shape:
+        return image
+    scale = min(np.divide(shape, image.shape))
+    height, width = (max(1, round(side * scale)) for side in image.shape)
+    spare = (shape[0] - height, shape[1] - width)
+    return np.pad(resize(image, height, width), [(n // 2, n - n // 2) for n in spare], "edge")

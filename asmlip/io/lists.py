@@ -1,0 +1,143 @@
+"""Lists of clips with their speakers, and protocols, which add a role to each."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal, TypeAlias
+
+from asmlip.errors import InputError
+from asmlip.io.clip import Clip, View
+from asmlip.io.files import locate, relative
+from asmlip.io.limits import MAX_LIST_ROWS
+from asmlip.io.table import Problems, read_table, refuse, write_table
+
+Role: TypeAlias = Literal["enroll", "background", "dev", "test"]
+
+_ROLES: dict[str, Role] = {
+    "enroll": "enroll",
+    "enrol": "enroll",
+    "enrollment": "enroll",
+    "enrolment": "enroll",
+    "train": "enroll",
+    "background": "background",
+    "dev": "dev",
+    "test": "test",
+}
+_VIEWS: dict[str, View] = {"": "auto", "auto": "auto", "face": "face", "mouth": "mouth"}
+_ALIASES = {"file": "path", "filename": "path", "file_name": "path", "speaker_id": "speaker"}
+_TEXTS = ("path", "speaker", "id", "word", "session", "fold", "role", "view")
+_NUMBERS = ("start", "end", "face", "fps")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One clip of a list or protocol. ``line`` is its place in the file, or 0 if it has none."""
+
+    clip: Clip
+    speaker: str
+    id: str
+    word: str | None = None
+    session: str | None = None
+    fold: str = "1"
+    role: Role | None = None
+    line: int = 0
+
+
+def read_list(path: Path | str) -> list[Row]:
+    """Read a CSV file with ``path`` and ``speaker``. All bad rows are reported in one error."""
+    return _read(Path(path), ("path", "speaker"))
+
+
+def read_protocol(path: Path | str) -> list[Row]:
+    """Read a list in which every row has a ``role``."""
+    return _read(Path(path), ("path", "speaker", "role"))
+
+
+def write_protocol(path: Path | str, rows: Iterable[Row]) -> None:
+    """Write rows with paths relative to the file, leaving out the columns that none needs."""
+    path = Path(path)
+    records = []
+    for row in rows:
+        clip, written = row.clip, relative(row.clip.path, path)
+        records.append(
+            {
+                "fold": row.fold,
+                "role": row.role,
+                "speaker": row.speaker,
+                "session": row.session,
+                "word": row.word,
+                "start": clip.start,
+                "end": clip.end,
+                "view": None if clip.view == "auto" else clip.view,
+                "face": clip.face,
+                "fps": clip.fps,
+                "id": None if row.id == clip_id(written, clip) else row.id,
+                "path": written,
+            }
+        )
+    if not records:
+        raise InputError(f"{path}: there are no clips to write.")
+    header = [name for name in records[0] if any(r[name] is not None for r in records)]
+    write_table(path, header, ([record[name] for name in header] for record in records))
+
+
+def clip_id(written: str, clip: Clip) -> str:
+    """Return a clip's default id: its path without the extension, and its times and face."""
+    path = PurePosixPath(written.replace("\\", "/"))
+    name = str(path.with_suffix("") if path.suffix and not clip.path.is_dir() else path)
+    if clip.start is not None or clip.end is not None:
+        name += f"@{clip.start or 0:.10g}-" + ("" if clip.end is None else f"{clip.end:.10g}")
+    return f"{name}#{clip.face}" if clip.face else name
+
+
+def _read(path: Path, required: tuple[str, ...]) -> list[Row]:
+    problems: Problems = []
+    table = read_table(path, required, aliases=_ALIASES, max_rows=MAX_LIST_ROWS, problems=problems)
+    texts = {name: table.texts(name) for name in _TEXTS}
+    numbers = {name: table.numbers(name, problems).tolist() for name in _NUMBERS}
+    if any(texts["fold"]) and "role" in required:
+        required += ("fold",)
+    rows = []
+    for at, line in enumerate(table.lines):
+        text = {name: unicodedata.normalize("NFC", cells[at]) for name, cells in texts.items()}
+        start, end, face, fps = (None if math.isnan(n[at]) else n[at] for n in numbers.values())
+        role, view = _ROLES.get(text["role"].lower()), _VIEWS.get(text["view"].lower())
+        faults = [f"{name} is empty" for name in required[1:] if not text[name]]
+        if text["role"] and not role and "role" in required:
+            faults.append(f"role {text['role']!r} is not enroll, background, dev or test")
+        if not view:
+            faults.append(f"view {text['view']!r} is not face, mouth or auto")
+        faults += _number_faults(start, end, face, fps)
+        try:
+            file = locate(path.parent, texts["path"][at])
+        except InputError as error:
+            faults.append(str(error))
+        problems += [(line, fault) for fault in faults]
+        if not faults:
+            clip = Clip(file, start, end, view or "auto", int(face) if face else None, fps)
+            name = text["id"] or clip_id(text["path"], clip)
+            word, session = text["word"] or None, text["session"] or None
+            rows.append(
+                Row(clip, text["speaker"], name, word, session, text["fold"] or "1", role, line)
+            )
+    refuse(path, problems)
+    if not rows:
+        raise InputError(f"{path}: there are no rows under the header.")
+    return rows
+
+
+def _number_faults(
+    start: float | None, end: float | None, face: float | None, fps: float | None
+) -> list[str]:
+    faults = []
+    if start is not None and not 0 <= start < math.inf:
+        faults.append(f"start {start:g} is not a time in seconds from 0")
+    elif end is not None and not (start or 0) < end < math.inf:
+        faults.append(f"end {end:g} is not a time after the start, {start or 0:g}")
+    if face is not None and not (face >= 1 and face.is_integer()):
+        faults.append(f"face {face:g} is not a whole number from 1")
+    if fps is not None and not 1 <= fps <= 1000:
+        faults.append(f"fps {fps:g} is not between 1 and 1000")
+    return faults

@@ -1,0 +1,154 @@
+"""Decoding video files to upright grey pictures with their times."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange, VideoReformatter
+
+from asmlip.arrays import Array
+from asmlip.errors import InputError
+from asmlip.io import container
+from asmlip.io.clip import FRAME_RATE
+from asmlip.io.grey import fit, full_range, resize, tone_curve
+from asmlip.io.limits import check_length, check_size
+
+_Timed: TypeAlias = tuple[int, float, av.VideoFrame]  # index, seconds, frame
+
+_PLANAR = frozenset(f"yuv{j}{n}p" for j in ("", "j") for n in (410, 411, 420, 422, 440, 444))
+_HDR: dict[int, Literal["pq", "hlg"]] = {16: "pq", 18: "hlg"}  # ITU-T H.273 transfer codes
+_WORTH_SEEKING = 4.0  # seconds
+_CLOCK_RESET = 0.5  # a step back by more seconds than this is where two recordings were joined
+
+
+def decode(
+    path: Path, start: float, end: float
+) -> Iterator[tuple[int, float, Callable[[], Array]]]:
+    """Stream each frame's index, time and a function for its image, from ``start`` or before."""
+    if start > _WORTH_SEEKING:
+        with container.open_video(path) as (video, stream):
+            check_length(path, min(container.stated_length(video, stream), end) - start)
+            if found := container.seek(path, video, stream, start):
+                yield from _pictures(path, stream, *found)
+                return
+    with container.open_video(path) as (video, stream):
+        check_length(path, min(container.stated_length(video, stream), end) - start)
+        yield from _pictures(path, stream, None, container.packets(path, video, stream))
+
+
+def _pictures(
+    path: Path, stream: av.VideoStream, key: container.Keyframe | None, packets: container.Packets
+) -> Iterator[tuple[int, float, Callable[[], Array]]]:
+    frames = _timed(path, stream, key, packets)
+    first = next(frames, None)
+    if first is None:
+        raise InputError(f"{path}: the file is truncated or damaged: no frame can be decoded.")
+    picture = _Picture(path, first[2], stream.sample_aspect_ratio)
+    frames = chain([first], frames)
+    for index, time, frame in _deinterlaced(frames) if first[2].interlaced_frame else frames:
+        yield index, time, partial(picture, frame)
+
+
+def _timed(
+    path: Path, stream: av.VideoStream, key: container.Keyframe | None, packets: container.Packets
+) -> Iterator[_Timed]:
+    """Decode frames, with times that follow the timestamps and never run backwards."""
+    unit = float(stream.time_base or 0)
+    step = 1 / float(stream.guessed_rate or FRAME_RATE)
+    index, time = (key.index, key.time) if key else (0, 0.0)
+    origin, started, damaged = None, False, False
+    for packet in chain(packets, [None]):
+        try:
+            frames = stream.codec_context.decode(packet)
+        except av.InvalidDataError:  # players, too, carry on after a bad packet
+            damaged = True
+            continue
+        for frame in frames:
+            stamp = frame.best_effort_timestamp
+            if key and not started and stamp != key.pts:
+                continue
+            if stamp is None:
+                time += step * started
+            else:
+                if origin is None or stamp * unit - origin < time - _CLOCK_RESET:
+                    origin = stamp * unit - time - step * started
+                time = max(time, stamp * unit - origin)
+            yield index, time, frame
+            index, started, damaged = index + 1, True, frame.is_corrupt
+    if damaged and started:
+        raise container.truncated(path, time)
+
+
+def _deinterlaced(frames: Iterator[_Timed]) -> Iterator[_Timed]:
+    """Rebuild each frame from its first field where it moves, and from both where it is still."""
+    graph = av.filter.Graph()
+    graph.threads = 1
+    waiting: deque[tuple[int, float]] = deque()
+    configured = False
+    for item in chain(frames, [None]):
+        if item:
+            index, time, frame = item
+            frame.pts, frame.time_base = index, Fraction(1, 25)
+            waiting.append((index, time))
+            if not configured:
+                source = graph.add_buffer(
+                    None, frame.width, frame.height, frame.format, time_base=frame.time_base
+                )
+                yadif = graph.add("yadif", "deint=interlaced")
+                graph.link_nodes(source, yadif, graph.add("buffersink")).configure()
+                configured = True
+        graph.vpush(item[2] if item else None)
+        while len(waiting) > bool(item):  # the filter looks one frame ahead
+            yield *waiting.popleft(), graph.vpull()
+
+
+class _Picture:
+    """Turns decoded frames into upright grey images of one size, with square pixels."""
+
+    def __init__(self, path: Path, first: av.VideoFrame, aspect: Fraction | None) -> None:
+        self._reformatter = VideoReformatter()
+        self._aspect = float(aspect or 1)
+        self._shape = (first.height, max(1, round(first.width * self._aspect)))
+        check_size(path, *self._shape)
+        # The display matrix takes (x, y) to (a x + c y, b x + d y).
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = (
+            np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        )
+        self._transposed = abs(b) > abs(a)
+        down, across = (b, c) if self._transposed else (d, a)
+        self._flips = np.s_[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
+
+    def __call__(self, frame: av.VideoFrame) -> Array:
+        image = self._grey(frame)
+        if self._aspect != 1:
+            image = resize(image, frame.height, max(1, round(frame.width * self._aspect)))
+        image = fit(image, self._shape)
+        return np.ascontiguousarray((image.T if self._transposed else image)[self._flips])
+
+    def _grey(self, frame: av.VideoFrame) -> Array:
+        if transfer := _HDR.get(frame.color_trc):
+            return tone_curve(transfer).take(self._convert(frame, "gray16le"))
+        name = frame.format.name
+        if name not in _PLANAR or frame.planes[0].line_size < 0:
+            return self._convert(frame, "gray").copy()
+        plane = frame.planes[0]
+        luma = np.ndarray((frame.height, frame.width), np.uint8, plane, 0, (plane.line_size, 1))
+        return (
+            luma.copy() if "j" in name or frame.color_range == ColorRange.JPEG else full_range(luma)
+        )
+
+    def _convert(self, frame: av.VideoFrame, name: str) -> Array:
+        return self._reformatter.reformat(
+            frame,
+            format=name,
+            src_color_range=frame.color_range,
+            dst_color_range=ColorRange.JPEG,
+            threads=1,
+        ).to_ndarray()
