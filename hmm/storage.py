@@ -2,13 +2,13 @@
 
 import json
 import os
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hmm.files import replacing
 from hmm.model import FIELDS, HMM
 
 FORMAT_VERSION = 1
@@ -28,16 +28,8 @@ def save(path: str | os.PathLike[str], models: HMM | Mapping[str, HMM]) -> None:
         for field, value in model.to_arrays().items()
     }
     header = json.dumps({"version": FORMAT_VERSION, "names": None if single else list(named)})
-    path = Path(path)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            np.savez(file, hmm=header, allow_pickle=False, **arrays)
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(file, hmm=header, allow_pickle=False, **arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

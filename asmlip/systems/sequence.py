@@ -1,0 +1,180 @@
+"""HMM speaker models, text dependent and independent, for any front end that gives frames.
+
+A front end subclasses `SequenceSystem`: it writes `frames`, and `fit_projection` with `export` if
+it learns from the training clips. A system is then ``class Mine(FrontEnd, TextDependent)``.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+import hmm
+from asmlip.arrays import Array, Arrays
+from asmlip.errors import InputError
+from asmlip.lips import LipModel, Mouth
+from asmlip.systems import recipes
+from asmlip.systems.base import Sample, System
+
+_ANY_WORD = ""
+_PARENT = "parent_"
+
+
+@dataclass(frozen=True)
+class SequenceSystem(System):
+    """Left-right HMMs, scored by Viterbi as a log-likelihood ratio per frame against the parent."""
+
+    states: int = 4
+    mixtures: int = 3
+
+    min_speakers: ClassVar[int] = 3
+
+    _own: ClassVar[tuple[str, ...]]
+    """What a speaker's model holds. Everything else is its parent's, and is stored once."""
+
+    def __post_init__(self) -> None:
+        self.require_setting("states", most=64)
+        self.require_setting("mixtures", most=256)
+
+    def require_setting(self, name: str, *, most: int) -> None:
+        """Refuse a setting that is not a whole number from 1 to ``most``."""
+        value = getattr(self, name)
+        if not isinstance(value, int | np.integer) or not 1 <= value <= most:
+            raise InputError(f"{name} must be a whole number from 1 to {most}, not {value!r}.")
+
+    @abstractmethod
+    def frames(self, mouth: Mouth, lips: LipModel) -> Array:
+        """Return one clip's features, with time on the first axis."""
+
+    def fit_projection(self, samples: Sequence[Sample]) -> Arrays:
+        """Learn what `export` needs to turn features into the (T, D) frames that the HMMs see."""
+        return {}
+
+    def extract(self, mouth: Mouth, lips: LipModel) -> Array:
+        return self.long_enough(self.frames(mouth, lips))
+
+    def long_enough(self, features: Array) -> Array:
+        """Return ``features``, unless they have too few frames to pass through every state."""
+        if len(features) < self.states:
+            raise InputError(
+                f"too short: {self.states} states need {self.states} frames, and it has "
+                f"{len(features)}. Use a longer clip or fewer states."
+            )
+        return features
+
+    def train(self, samples: Sequence[Sample]) -> Arrays:
+        projection = self.fit_projection(samples)
+        words = self._frames_by_word(projection, samples)
+        parents = self._train_parents(list(words.values()))
+        return {**projection, **_pack(words, parents, parents[0].to_arrays(), _PARENT)}
+
+    def enrol(self, shared: Arrays, samples: Sequence[Sample]) -> Arrays:
+        words = self._frames_by_word(shared, samples)
+        parents = [_parent(shared, word) for word in words]
+        return _pack(words, self._train_speaker(parents, list(words.values())), self._own)
+
+    def score(self, shared: Arrays, models: Sequence[Arrays], probes: Sequence[Sample]) -> Array:
+        scores = np.empty((len(probes), len(models)))
+        for word, rows in self._rows_by_word(probes).items():
+            parent = _parent(shared, word)
+            sequences = [self.export(shared, probes[row].features) for row in rows]
+            speakers = self._speakers(parent, models, word)
+            likelihoods = hmm.score([parent, *speakers], sequences)
+            lengths = np.array([[len(sequence)] for sequence in sequences])
+            scores[rows] = (likelihoods[:, 1:] - likelihoods[:, :1]) / lengths
+        return scores
+
+    def hmms(self, shared: Arrays, model: Arrays) -> dict[str | None, hmm.HMM]:
+        return {
+            word or None: self._speakers(_parent(shared, word), [model], word)[0]
+            for word in model["words"].tolist()
+        }
+
+    @abstractmethod
+    def _train_parents(self, words: Sequence[recipes.Clips]) -> list[hmm.HMM]: ...
+
+    @abstractmethod
+    def _train_speaker(
+        self, parents: Sequence[hmm.HMM], words: Sequence[recipes.Clips]
+    ) -> list[hmm.HMM]: ...
+
+    def _speakers(self, parent: hmm.HMM, models: Sequence[Arrays], word: str) -> list[hmm.HMM]:
+        places = [(model, _place(model["words"], word)) for model in models]
+        own = {name: [model[name][place] for model, place in places] for name in self._own}
+        return hmm.variants(parent, **own)
+
+    def _rows_by_word(self, samples: Sequence[Sample]) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
+        for row, sample in enumerate(samples):
+            word = sample.word if self.needs_word else _ANY_WORD
+            if word is None or (self.needs_word and not word):
+                raise InputError("a text-dependent system needs the word of every clip.")
+            rows.setdefault(word, []).append(row)
+        return rows
+
+    def _frames_by_word(self, shared: Arrays, samples: Sequence[Sample]) -> dict[str, list[Array]]:
+        if not samples:
+            raise InputError("there are no usable clips to train on.")
+        return {
+            word: [self.export(shared, samples[row].features) for row in rows]
+            for word, rows in self._rows_by_word(samples).items()
+        }
+
+
+@dataclass(frozen=True)
+class TextDependent(SequenceSystem):
+    """One model for each speaker and word. Variances are tied, and a word's transitions too."""
+
+    needs_word: ClassVar[bool] = True
+    _own = ("means", "weights")
+
+    def _train_parents(self, words: Sequence[recipes.Clips]) -> list[hmm.HMM]:
+        return recipes.td_word_models(words, states=self.states, mixtures=self.mixtures)
+
+    def _train_speaker(
+        self, parents: Sequence[hmm.HMM], words: Sequence[recipes.Clips]
+    ) -> list[hmm.HMM]:
+        return recipes.td_speaker_models(parents, words)
+
+
+@dataclass(frozen=True)
+class TextIndependent(SequenceSystem):
+    """One model for each speaker, whatever the words. Only the variances are tied."""
+
+    _own = ("means", "weights", "transitions", "end")
+
+    def _train_parents(self, words: Sequence[recipes.Clips]) -> list[hmm.HMM]:
+        return [recipes.ti_global_model(words[0], states=self.states, mixtures=self.mixtures)]
+
+    def _train_speaker(
+        self, parents: Sequence[hmm.HMM], words: Sequence[recipes.Clips]
+    ) -> list[hmm.HMM]:
+        return [recipes.ti_speaker_model(parents[0], words[0])]
+
+
+def _pack(
+    words: Iterable[str], models: Sequence[hmm.HMM], names: Iterable[str], prefix: str = ""
+) -> Mapping[str, Array]:
+    """Stack the named parameters of each word's model."""
+    arrays = {name: [model.to_arrays()[name] for model in models] for name in names}
+    return {prefix + name: np.array(v) for name, v in {"words": list(words), **arrays}.items()}
+
+
+def _parent(shared: Arrays, word: str) -> hmm.HMM:
+    arrays = {
+        name.removeprefix(_PARENT): shared[name] for name in shared if name.startswith(_PARENT)
+    }
+    place = _place(arrays.pop("words"), word)
+    return hmm.HMM(**{name: stack[place] for name, stack in arrays.items()})
+
+
+def _place(words: Array, word: str) -> int:
+    known = words.tolist()
+    if word not in known:
+        raise InputError(
+            f"the word {word!r} is not enrolled for every speaker; one has only "
+            f"{', '.join(map(repr, known))}. Enrol it, or use a text-independent system."
+        )
+    return known.index(word)

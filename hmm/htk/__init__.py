@@ -1,0 +1,6 @@
+"""The files of HTK, the Hidden Markov Model Toolkit."""
+
+from hmm.htk.definitions import read_models
+from hmm.htk.parameters import read_features, read_period, write_features
+
+__all__ = ["read_features", "read_models", "read_period", "write_features"]

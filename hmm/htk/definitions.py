@@ -1,0 +1,248 @@
+"""HTK's text model files: the HMM definition language, with its macros."""
+
+import os
+import re
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from hmm.htk.parameters import BASE_KINDS
+from hmm.model import HMM, Array
+
+_TOKEN = re.compile(r"""<[^<>\s]*>|~\w|"(?:\\.|[^"\\\n])*"|[^\s<]+|<""")
+_HARMLESS_OPTION = re.compile(rf"<(DIAGC|NULLD|({'|'.join(BASE_KINDS)}|ANON)(_\w)*)>")
+_UNSUPPORTED = {
+    name: what
+    for what, names in {
+        "full or inverse covariances": "<FULLC> <INVCOVAR> <LLTC> <LLTCOVAR> <INVDIAGC> ~i ~c",
+        "transforms": "<XFORMC> <XFORM> <INPUTXFORM> <PARENTXFORM> <PROJSIZE> ~x ~j ~a ~f ~g ~y",
+        "duration models": "<POISSOND> <GAMMAD> <GEND> <DURATION> ~d",
+        "discrete or tied-mixture outputs": "<DISCRETE> <DPROB> <TMIX>",
+        "stream weights": "<SWEIGHTS> <MSDINFO> ~w",
+        "regression classes": "<RCLASS> ~r ~b",
+    }.items()
+    for name in names.split()
+}
+
+
+class _Gaussian(NamedTuple):
+    mean: Array
+    variance: Array
+
+
+def read_models(*paths: str | os.PathLike[str]) -> dict[str, HMM]:
+    """Return the models of text files by name. Later files may use the macros of earlier ones.
+
+    The macros are ~o, ~h, ~s, ~m, ~u, ~v and ~t. Anything that an `HMM` cannot hold raises
+    ValueError with its name and line. States with fewer mixtures are padded with zero weights.
+    """
+    macros: dict[tuple[str, str], Any] = {}
+    for path in paths:
+        _Parser(Path(path), macros).file()
+    return {name: model for (kind, name), model in macros.items() if kind == "~h"}
+
+
+class _Parser:
+    """A recursive descent with one method for each rule of the grammar."""
+
+    def __init__(self, path: Path, macros: dict[tuple[str, str], Any]) -> None:
+        self.path, self.macros = path, macros
+        self.text = path.read_text(encoding="utf-8-sig", errors="replace")
+        if "\0" in self.text:
+            raise ValueError(
+                f"{path}: binary and UTF-16 model files are not supported. "
+                "Save it as plain text, as HHEd does without -B."
+            )
+        self.tokens = _TOKEN.finditer(self.text)
+        self.next, self.position, self.name = "", 0, path.stem
+        self.take()
+        self.rules: dict[str, Callable[[], Any]] = {
+            "~h": self.model,
+            "~s": self.state,
+            "~m": self.gaussian,
+            "~u": lambda: self.vector("<MEAN>"),
+            "~v": lambda: self.vector("<VARIANCE>"),
+            "~t": self.transitions,
+        }
+
+    def file(self) -> None:
+        if not self.next:
+            self.expected("a macro such as ~h")
+        while self.next:
+            if self.accept("~o"):
+                self.options()
+                continue
+            if self.next == "<BEGINHMM>":
+                kind, self.name = "~h", self.path.stem
+            elif self.next in self.rules:
+                kind, self.name = self.take(), self.string()
+            else:
+                self.expected("a macro such as ~h")
+            if (kind, self.name) in self.macros:
+                self.fail(f'{kind} "{self.name}" is defined twice.')
+            self.macros[kind, self.name] = self.rules[kind]()
+
+    def options(self) -> None:
+        while self.next not in _UNSUPPORTED:
+            if self.accept("<STREAMINFO>"):
+                if self.next != "1":
+                    self.fail(f"<STREAMINFO> {self.next}: several streams are not supported.")
+                self.take()
+                self.count()
+            elif self.accept("<VECSIZE>"):
+                self.count()
+            elif self.accept("<HMMSETID>"):
+                self.string()
+            elif _HARMLESS_OPTION.fullmatch(self.next):
+                self.take()
+            else:
+                return
+
+    def model(self) -> HMM:
+        self.require("<BEGINHMM>")
+        self.options()
+        self.require("<NUMSTATES>")
+        size, states = self.count(), {}
+        self.options()
+        while self.accept("<STATE>"):
+            number = self.count()
+            if number in states or not 1 < number < size:
+                self.fail(f"<STATE> {number} is repeated, or not from 2 to {size - 1}.")
+            states[number] = self.shared("~s")
+        arcs = self.shared("~t")
+        if not states or len(states) != size - 2 or len(arcs) != size:
+            self.fail(
+                f'"{self.name}" has <NUMSTATES> {size}, '
+                f"but {len(states)} emitting states and <TRANSP> {len(arcs)}."
+            )
+        try:
+            model = _assemble([states[number] for number in sorted(states)], arcs)
+        except ValueError as error:
+            self.fail(f'"{self.name}": {error}')
+        if arcs[0, -1] > 0:
+            warnings.warn(
+                f'{self.path}: "{self.name}" is a tee model, and its skip from entry to exit is '
+                f"not supported. Without it, scores are {-np.log1p(-arcs[0, -1]):.4f} above HTK's.",
+                stacklevel=4,
+            )
+        self.require("<ENDHMM>")
+        return model
+
+    def state(self) -> list[tuple[float, _Gaussian]]:
+        mixtures = self.count() if self.accept("<NUMMIXES>") else 1
+        if self.accept("<STREAM>"):
+            self.count()
+        if self.next != "<MIXTURE>":
+            return [(1.0, self.shared("~m"))]
+        components = {}
+        while self.accept("<MIXTURE>"):  # HTK leaves out those that have died
+            number = self.count()
+            if number in components or number > mixtures:
+                self.fail(f"<MIXTURE> {number} is repeated, or beyond <NUMMIXES> {mixtures}.")
+            components[number] = (self.numbers(1)[0], self.shared("~m"))
+        return [components[number] for number in sorted(components)]
+
+    def gaussian(self) -> _Gaussian:
+        gaussian = _Gaussian(self.shared("~u"), self.shared("~v"))
+        if self.accept("<GCONST>"):  # follows from the variances
+            self.numbers(1)
+        return gaussian
+
+    def vector(self, keyword: str) -> Array:
+        self.require(keyword)
+        return self.numbers(self.count())
+
+    def transitions(self) -> Array:
+        self.require("<TRANSP>")
+        size = self.count()
+        return self.numbers(size * size).reshape(size, size)
+
+    def shared(self, kind: str) -> Any:
+        """Read a part that is either written out or given by the name of a macro."""
+        if not self.accept(kind):
+            return self.rules[kind]()
+        if (kind, name := self.string()) not in self.macros:
+            self.fail(f'{kind} "{name}" is not defined. Pass the file that defines it first.')
+        return self.macros[kind, name]
+
+    def numbers(self, count: int) -> Array:
+        values = []
+        for _ in range(count):
+            try:
+                values.append(float(self.next))
+            except ValueError:
+                self.expected("a number")
+            self.take()
+        return np.array(values)
+
+    def count(self) -> int:
+        if not re.fullmatch("0*[1-9][0-9]{0,8}", self.next):
+            self.expected("a whole number from 1")
+        return int(self.take())
+
+    def string(self) -> str:
+        """Read a name, in which HTK escapes quotes, and writes bytes beyond ASCII in octal."""
+        if not self.next or self.next[0] in "<~":
+            self.expected("a name")
+        token = self.take()
+        return re.sub(
+            rb"\\([0-3][0-7]{2})|\\(.)",
+            lambda escape: escape[2] or bytes([int(escape[1], 8)]),
+            (token[1:-1] if token[0] == token[-1] == '"' else token).encode(),
+        ).decode(errors="replace")
+
+    def take(self) -> str:
+        taken, token = self.next, next(self.tokens, None)
+        self.next, self.position = (token[0], token.start()) if token else ("", self.position)
+        if self.next.startswith("<"):
+            self.next = self.next.upper()
+        return taken
+
+    def accept(self, token: str) -> bool:
+        return self.next == token and bool(self.take())
+
+    def require(self, token: str) -> None:
+        if not self.accept(token):
+            self.expected(token)
+
+    def expected(self, what: str) -> NoReturn:
+        if self.next in _UNSUPPORTED:
+            self.fail(f"{self.next}: {_UNSUPPORTED[self.next]} are not supported.")
+        found = repr(self.next[:40]) if self.next else "the end of the file"
+        self.fail(f"expected {what}, found {found}.")
+
+    def fail(self, reason: str) -> NoReturn:
+        line = self.text.count("\n", 0, self.position) + 1
+        raise ValueError(f"{self.path}, line {line}: {reason}") from None
+
+
+def _assemble(states: list[list[tuple[float, _Gaussian]]], arcs: Array) -> HMM:
+    """Build a model. The first and last of HTK's states emit nothing: they are entry and exit."""
+    sizes = {len(vector) for state in states for _, gaussian in state for vector in gaussian}
+    if len(sizes) > 1:
+        raise ValueError(f"its vectors have different sizes, {sorted(sizes)}.")
+    if arcs[:, 0].any():
+        raise ValueError("transitions into the entry state are not supported.")
+    if not arcs[1:-1, -1].any():
+        raise ValueError("no emitting state leads to the exit state.")
+    mixtures = max(map(len, states))
+    padded = [state + [(0.0, state[0][1])] * (mixtures - len(state)) for state in states]
+    gaussians = np.array([[gaussian for _, gaussian in state] for state in padded])
+    rows = _tidied(arcs[:-1, 1:])
+    return HMM(
+        start=rows[0, :-1] / (1 - rows[0, -1] or 1),
+        transitions=rows[1:, :-1],
+        end=rows[1:, -1],
+        weights=_tidied(np.array([[weight for weight, _ in state] for state in padded])),
+        means=gaussians[:, :, 0],
+        variances=gaussians[:, :, 1],
+    )
+
+
+def _tidied(rows: Array) -> Array:
+    """Rescale rows that miss 1 by rounding alone, such as three typed weights of 0.33."""
+    sums = rows.sum(axis=-1, keepdims=True)
+    return rows / np.where(abs(sums - 1) < 0.011, sums, 1)
