@@ -1,3 +1,141 @@
+"""``asmlip corpus``: write a protocol for a corpus on disk."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from asmlip.cli.common import PATH, complain
+
+_SPLIT = [
+    click.Option([f"--{name}"], type=kind, metavar="N" if kind is int else "SHARE", help=text)
+    for name, kind, text in (
+        ("enroll", int, "Recordings to enrol, per speaker or word. [default: half, at most 10]"),
+        ("probes", int, "The most to probe with, per speaker or word. [default: all the rest]"),
+        ("dev", float, "The share of probes and strangers that sets the threshold, such as 0.5."),
+        ("strangers", int, "Speakers who are never enrolled."),
+        ("folds", int, "Independent runs, each enrolling other recordings."),
+        ("seed", int, "Shuffle recordings and strangers with this seed."),
+    )
+]
+_LENGTH = click.Option(
+    ["--min-frames"],
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Leave out clips with fewer frames, at 25 a second.",
+)
+
+
+@click.group()
+def corpus() -> None:
+    """Write a protocol for a corpus on disk.
+
+    \b
+    Example:
+      asmlip corpus folders recordings --out protocol.csv
+    """
+
+
+def _layout(*options: click.Option) -> Callable[[Callable[..., None]], click.Command]:
+    out = click.Option(
+        ["--out"], type=PATH, required=True, metavar="PROTOCOL.csv", help="The file to write."
+    )
+    return corpus.command(
+        params=[click.Argument(["folder"], type=PATH, metavar="DIR"), out, *options]
+    )
+
+
+def _pattern(default: str) -> click.Option:
+    text = "How a clip's path ends, without its extension. * stands for any text."
+    return click.Option(["--pattern"], default=default, show_default=True, help=text)
+
+
+@_layout(*_SPLIT, _LENGTH)
+def folders(**options: Any) -> None:
+    """Your own clips, as speaker/clip or speaker/word/clip.
+
+    \b
+    Example:
+      asmlip corpus folders recordings --out protocol.csv --enroll 2
+    """
+    _write("folders", **options)
+
+
+@_layout(*_SPLIT, _LENGTH)
+@click.option("--words", is_flag=True, help="Cut sentences into words by their .align files.")
+def grid(seed: int | None, **options: Any) -> None:
+    """GRID, as sentences or words.
+
+    The seed is 0 by default, and words need 6 frames.
+
+    \b
+    Example:
+      asmlip corpus grid GRID --out words.csv --words --enroll 5 --probes 20
+    """
+    _write("grid", seed=seed or 0, **options)
+
+
+@_layout(*_SPLIT, _LENGTH, _pattern("{word}{take}_{speaker}"))
+@click.option("--letters", default="", metavar="ABCD", help="Use only these letters.")
+def avletters(letters: str, **options: Any) -> None:
+    """AVLetters. One take of each letter is enrolled by default.
+
+    \b
+    Example:
+      asmlip corpus avletters avletters --out letters.csv --letters ABCD --folds 3
+    """
+    _write("avletters", letters=letters.replace(",", "").replace(" ", ""), **options)
+
+
+@_layout(_pattern("{speaker}{word}{take}"))
+def tulips1(out: Path, **options: Any) -> None:
+    """Tulips1, with the split of Luettin's paper.
+
+    Loose frames are packed into arrays, in a folder beside the protocol.
+
+    \b
+    Example:
+      asmlip corpus tulips1 tulips1 --out tulips1.csv --pattern '{speaker}/{word}_{take}'
+    """
+    _write("tulips1", out=out, pack_into=out.parent / f"{out.stem}-clips", **options)
+
+
+@_layout(_pattern("{speaker}_{session}_{shot}"))
+@click.option(
+    "--configuration",
+    "--config",
+    type=click.Choice(["I", "II"], case_sensitive=False),
+    metavar="I|II",
+    default="I",
+    show_default=True,
+    help="Which Lausanne configuration.",
+)
+def xm2vts(**options: Any) -> None:
+    """XM2VTS, with the Lausanne protocol.
+
+    \b
+    Example:
+      asmlip corpus xm2vts xm2vts --out lausanne2.csv --configuration II
+    """
+    _write("xm2vts", **options)
+
+
+def _write(layout: str, folder: Path, out: Path, **options: Any) -> None:
+    from asmlip.io import corpora, write_protocol
+
+    given = {name: value for name, value in options.items() if value is not None}
+    if split := {o.name: given.pop(o.name) for o in _SPLIT if o.name and o.name in given}:
+        given["split"] = corpora.Split(**split)
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = lambda message, *_, **__: complain(message)
+        rows = getattr(corpora, layout)(folder, **given)
+    write_protocol(out, rows)
+    speakers, folds = len({row.speaker for row in rows}), len({row.fold for row in rows})
+    roles = ", ".join(f"{n} {role}" for role, n in Counter(row.role for row in rows).items())
+    click.echo(f"{out}: {speakers} speakers, {folds} fold{'s' * (folds > 1)}; rows: {roles}.")
+
+
+COMMANDS: list[click.Command] = [corpus]

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import av
 import numpy as np
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Discard, Disposition
 
 from asmlip.errors import InputError
 from asmlip.io.files import open_file
@@ -27,6 +27,7 @@ _OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,dv,gif,apng,flv,asf,ogg,mxf,nut,rm,"
     "ivf,obu,h264,hevc,m4v,mjpeg,jpeg_pipe,yuv4mpegpipe,wav,mp3,flac,aac",
 }
+_ONE_LENGTH = ("matroska", "flv")
 _SLACK = 0.2  # seconds by which a whole file's packets may fall short of its stated length
 
 
@@ -53,29 +54,29 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
 
 def stated_length(video: InputContainer, stream: av.VideoStream) -> float:
     """Return the seconds that the header promises, or 0 where FFmpeg could only guess."""
-    kind = video.format.name.split(",")[0]
+    kind = _kind(video)
     if kind == "avi" and stream.time_base and stream.frames < 2**30:
         return float(stream.frames * stream.time_base)
     if kind == "mov" and stream.time_base and stream.duration:
         return float(stream.duration * stream.time_base)
-    return (video.duration or 0) / av.time_base if kind in ("matroska", "flv") else 0.0
+    return (video.duration or 0) / av.time_base if kind in _ONE_LENGTH else 0.0
 
 
 def packets(path: Path, video: InputContainer, stream: av.VideoStream) -> Packets:
     """Stream the video's packets, and raise at the end if the file breaks off early."""
-    reached, broken = 0.0, False
-    for packet in video.demux():
-        if not packet.size:
-            continue
-        broken = packet.is_corrupt
-        stamp = packet.dts if packet.pts is None else packet.pts
-        if stamp is not None and (unit := packet.time_base):
-            end = (stamp + (packet.duration or 0)) * unit.numerator / unit.denominator
-            reached = max(reached, end)
-        if packet.stream_index == stream.index:
-            yield packet
-    length = stated_length(video, stream)
-    if broken or reached < length - _SLACK:
+    # These formats state only the length of the longest stream, which may be the sound.
+    wanted = list(video.streams) if _kind(video) in _ONE_LENGTH else [stream]
+    for other in video.streams:
+        other.discard = Discard.default if other in wanted else Discard.all
+    ends, broken = dict.fromkeys((s.index for s in wanted), 0), False
+    for packet in video.demux(wanted):
+        if packet.size:
+            broken, at = packet.is_corrupt, packet.stream_index
+            ends[at] = max(ends[at], (packet.pts or packet.dts or 0) + (packet.duration or 0))
+            if at == stream.index:
+                yield packet
+    reached = max(float(ends[s.index] * (s.time_base or 0)) for s in wanted)
+    if broken or reached < stated_length(video, stream) - _SLACK:
         raise truncated(path, reached)
 
 
@@ -126,6 +127,10 @@ def _keyframes(path: Path, *version: int) -> list[Keyframe]:
         for pts, size, is_key in found
         if is_key and pts is not None
     ]
+
+
+def _kind(video: InputContainer) -> str:
+    return video.format.name.split(",")[0]
 
 
 def _main_stream(path: Path, video: InputContainer) -> av.VideoStream:

@@ -65,6 +65,14 @@ def visible(folder: Path) -> list[Path]:
     return sorted(entries, key=lambda path: (natural(path.name), path.name))
 
 
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Stream the visible files anywhere below ``folder``, in order, following links."""
+    real = folder.resolve()
+    if real not in above:  # or else it is a link back up the tree
+        for path in visible(folder):
+            yield from walk(path, (*above, real)) if path.is_dir() else [path]
+
+
 def natural(name: str) -> tuple[str | int, ...]:
     """Split a name into text in lower case and numbers, by turns, starting with text."""
     parts = re.split(r"(\d+)", name.casefold())

@@ -1,13 +1,14 @@
 """Lists made from a tree of folders."""
 
 import unicodedata
+from collections import Counter
 from pathlib import Path
 
 from asmlip.errors import InputError
 from asmlip.io.clip import Clip
-from asmlip.io.files import natural, visible
+from asmlip.io.files import natural, walk
 from asmlip.io.lists import Row, clip_id
-from asmlip.io.stills import ARRAY_SUFFIXES, IMAGE_SUFFIXES
+from asmlip.io.stills import ARRAY_SUFFIXES, is_frame
 
 _CLIP_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".vob", ".ts"),
@@ -33,15 +34,18 @@ def list_folders(folder: Path | str) -> list[Row]:
     return rows
 
 
-def find_clips(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    """Return the videos, arrays and folders of frames anywhere below ``folder``, in order."""
-    if folder.resolve() in above:  # a link back up the tree
-        return []
-    entries, clips = visible(folder), []
-    for path in entries:
-        if path.is_dir():
-            clips += find_clips(path, (*above, folder.resolve()))
-        elif path.suffix.lower() in _CLIP_SUFFIXES:
+def find_clips(folder: Path) -> list[Path]:
+    """Return the videos, arrays and folders of frames anywhere below ``folder``, in order.
+
+    Numbered images beside or above other clips are thumbnails, not frames.
+    """
+    clips, images = [], Counter[Path]()
+    for path in walk(folder):
+        if path.suffix.lower() in _CLIP_SUFFIXES:
             clips.append(path)
-    images = [p for p in entries if p.suffix.lower() in IMAGE_SUFFIXES and len(natural(p.stem)) > 1]
-    return [folder] if above and not clips and len(images) > 1 else clips
+        elif is_frame(path):
+            images[path.parent] += 1
+    series = [path for path, count in images.items() if count > 1]
+    holders = {folder}.union(*(path.parents for path in clips + series))
+    clips += [path for path in series if path not in holders]
+    return sorted(clips, key=lambda path: natural(path.as_posix()))

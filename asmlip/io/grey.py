@@ -33,9 +33,10 @@ def white_level(peak: float, *, floating: bool) -> float:
 
 def full_range(luma: Array) -> Array:
     """Stretch video levels, 16 to 235, over 0 to 255."""
-    levels = luma.clip(np.uint8(16), np.uint8(235))
+    levels = luma.copy()  # contiguous, so that what follows runs in vector instructions
+    levels.clip(np.uint8(16), np.uint8(235), out=levels)
     levels -= 16
-    # levels * 255 / 219 in 16-bit arithmetic, which is several times faster than a table.
+    # levels * 255 / 219 in 16-bit arithmetic, which is faster than a table.
     gain = levels.astype(np.uint16)
     gain *= 42
     gain += 137

@@ -89,7 +89,7 @@ def _read_csv(path: Path) -> Landmarks:
     shapes = np.stack(columns, axis=1).reshape(-1, len(names) // 2, 2)
     shapes = _from_ibug(shapes) if len(names) == 40 else shapes
     reported = {line for line, _ in problems}
-    blank = np.isnan(columns).all(axis=0)
+    blank = np.isnan(columns).sum(axis=0) == len(columns)
     clips: dict[str, Path | None] = {}
     landmarks: Landmarks = {}
     rows = zip(

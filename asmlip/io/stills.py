@@ -55,13 +55,17 @@ def open_images(files: list[Path]) -> Stills:
     return len(files), lambda index: fit(_read_image(files[index]), shape)
 
 
+def is_frame(path: Path) -> bool:
+    """Whether a file is named as a numbered image."""
+    return path.suffix.lower() in IMAGE_SUFFIXES and len(natural(path.stem)) > 1
+
+
 def frame_files(folder: Path) -> list[Path]:
     """Return, in order, the folder's longest series of images that differ only in numbers."""
     series = defaultdict(list)
     for path in visible(folder):
-        name = natural(path.stem)
-        if path.suffix.lower() in IMAGE_SUFFIXES and len(name) > 1 and path.is_file():
-            series[name[::2]].append(path)
+        if is_frame(path) and path.is_file():
+            series[natural(path.stem)[::2]].append(path)
     if not series:
         raise InputError(f"{folder}: the folder holds no numbered images, such as frame1.png.")
     files, *others = sorted(series.values(), key=len, reverse=True)
@@ -112,7 +116,7 @@ def _open_array(path: Path) -> Stills:
     open_file(path).close()
     try:
         if path.suffix.lower() == ".npy":
-            video = np.lib.format.open_memmap(path, mode="r")
+            video: Array = np.lib.format.open_memmap(path, mode="r")
         else:
             video = _read_mat(path)
     except InputError:

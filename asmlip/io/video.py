@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 import av
 import numpy as np
@@ -139,7 +139,8 @@ class _Picture:
         if name not in _PLANAR or frame.planes[0].line_size < 0:
             return self._convert(frame, "gray").copy()
         plane = frame.planes[0]
-        luma = np.ndarray((frame.height, frame.width), np.uint8, plane, 0, (plane.line_size, 1))
+        rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)
+        luma = rows[: frame.height, : frame.width]
         return (
             luma.copy() if "j" in name or frame.color_range == ColorRange.JPEG else full_range(luma)
         )
