@@ -1,9 +1,22 @@
-"""The lip models and the tracker."""
+"""The shape and profile models, and the tracker that fits them to video."""
 
+from asmlip.lips.model import LipModel, load_lips
 from asmlip.lips.mouth import Mouth
+from asmlip.lips.movement import moving_frames
+from asmlip.lips.profiles import sample_profiles
+from asmlip.lips.tracker import Track, track
+from asmlip.lips.training import train_lips
+from asmlip.lips.window import read_mouth, retrack
 
-
-class LipModel: ...
-
-
-__all__ = ["LipModel", "Mouth"]
+__all__ = [
+    "LipModel",
+    "Mouth",
+    "Track",
+    "load_lips",
+    "moving_frames",
+    "read_mouth",
+    "retrack",
+    "sample_profiles",
+    "track",
+    "train_lips",
+]

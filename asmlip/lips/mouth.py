@@ -19,4 +19,4 @@ class Mouth:
     contours: Array  # (T, 40, 2) float32, x and y in the window's pixels
     confidence: Array  # (T,) from 0 to 1
     coverage: float  # the share of the clip's frames in which the lips were found
-    fingerprints: Array  # (N,) uint64, a hash of each decoded frame that is not blank
+    fingerprints: Array  # (N,) uint64, a hash of each decoded frame that shows the lips

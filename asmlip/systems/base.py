@@ -70,6 +70,11 @@ class System(ABC):
         return None
 
     @property
+    def revision(self) -> str:
+        """Text that changes whenever stored features or models would no longer be comparable."""
+        return ""
+
+    @property
     def trained_on(self) -> tuple[str, ...]:
         """The speakers whose clips went into any model that ships with this system."""
         return ()

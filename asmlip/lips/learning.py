@@ -1,0 +1,105 @@
+"""Teaching the search: each stage learns to correct what the stages before it leave."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from asmlip.arrays import Array
+from asmlip.lips.network import Adam, Layers, activations, gradients
+from asmlip.lips.shape import ShapeModel, as_rows, from_rows, pose
+from asmlip.lips.stages import STAGES, Stage
+
+BATCH = 256
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Pictures to learn from. One without a mouth has a made-up contour to start from."""
+
+    images: Array  # (N, H, W) uint8
+    contours: Array  # (N, 40) complex
+    has_mouth: Array  # (N,) bool
+
+
+def teach(
+    search: list[Layers], model: ShapeModel, examples: Examples, passes: int, rate: float, seed: int
+) -> None:
+    """Train the networks of ``search`` in place, in order."""
+    rng = np.random.default_rng(seed)
+    which = np.tile(np.arange(len(examples.images)), 2)
+    points = _shake(examples.contours[which], rng, 0.22)
+    for stage, layers in zip(STAGES, search, strict=True):
+        _teach_stage(stage, layers, model, examples, which, points, passes, rate, rng)
+        for part in np.array_split(np.arange(len(which)), len(which) // BATCH + 1):
+            points[part] = stage.run(layers, model, examples.images, which[part], points[part])[0]
+
+
+def _teach_stage(
+    stage: Stage,
+    layers: Layers,
+    model: ShapeModel,
+    examples: Examples,
+    which: Array,
+    points: Array,
+    passes: int,
+    rate: float,
+    rng: Generator,
+) -> None:
+    truth = examples.contours[which]
+    misses = (points - truth) / pose(truth)[1]
+    misses = misses[examples.has_mouth[which] & (np.abs(misses).mean(axis=1) < stage.reach)]
+    optimiser = Adam(layers)
+    steps = max(passes * len(examples.images) // BATCH, 1)
+    for step in range(steps):
+        batch = rng.integers(len(which), size=BATCH)
+        if stage is STAGES[0]:
+            starts = _shake(truth[batch], rng, rng.choice([0.08, 0.22, 0.22, 0.45], (BATCH, 1)))
+        else:
+            starts = _harder(points[batch], truth[batch], misses, rng)
+            starts = _shake(
+                starts, rng, rng.choice([0.05, 0.1, 0.15, 0.4], (BATCH, 1)) * stage.reach
+            )
+        starts = stage.start(model, starts)
+        inputs = stage.inputs(model, examples.images, which[batch], starts)
+        values = activations(layers, inputs)
+        wanted = (truth[batch] - starts) / (pose(starts)[1] * stage.reach)
+        slope = _loss_gradient(values[-1], wanted, examples.has_mouth[which[batch]])
+        schedule = min((step + 1) / 30, 1 - step / steps)
+        optimiser.step(gradients(layers, values, slope), rate * schedule)
+
+
+def _harder(points: Array, truth: Array, misses: Array, rng: Generator) -> Array:
+    """Give half of the starts another picture's miss.
+
+    Earlier stages have seen these pictures, so they do better on them than they will later.
+    """
+    if not len(misses):
+        return points
+    borrowed = misses[rng.integers(len(misses), size=len(points))]
+    borrowed = truth + pose(truth)[1] * borrowed * rng.uniform(0.3, 1.7, (len(points), 1))
+    return np.where(rng.random((len(points), 1)) < 0.5, points, borrowed)
+
+
+def _shake(points: Array, rng: Generator, spread: float | Array) -> Array:
+    """Move, scale and turn contours at random."""
+    centre, axis = pose(points)
+    x, y, scale, angle = rng.standard_normal((4, len(points), 1)) * spread
+    change = np.exp(0.9 * scale + 0.7j * angle)
+    return (centre + axis * (x + 1j * y) + (points - centre) * change).astype(np.complex64)
+
+
+def _loss_gradient(outputs: Array, wanted: Array, has_mouth: Array) -> Array:
+    """Differentiate the points' distances, and the cross-entropy of "was the start in reach?".
+
+    ``wanted`` is the true correction in units of the stage's reach.
+    """
+    distance = np.abs(wanted).mean(axis=1)
+    error = from_rows(outputs[:, :-1]) - 3 * wanted
+    error /= np.sqrt(np.abs(error) ** 2 + 0.02) * error.shape[1]
+    in_reach = has_mouth * np.clip(1.75 - 1.25 * distance, 0, 1)
+    belief = 0.5 + 0.5 * np.tanh(outputs[:, -1] / 2)
+    slope = np.empty_like(outputs)
+    slope[:, :-1] = as_rows(error * (has_mouth & (distance < 1.5))[:, None])
+    slope[:, -1] = 0.25 * (belief - in_reach)
+    return slope / len(outputs)

@@ -1,0 +1,73 @@
+"""Pictures of the lip model: figures 1 and 2 of Luettin's paper."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from asmlip.arrays import Array
+from asmlip.errors import InputError
+from asmlip.io.files import replacing
+from asmlip.lips import LipModel
+from asmlip.lips.profiles import profile_points
+from asmlip.lips.shape import INNER, OUTER, from_rows
+from asmlip.plots.overlays import INNER_COLOUR, OUTER_COLOUR, draw_mouth
+
+__all__ = ["draw_mouth", "plot_modes", "plot_profiles"]
+
+_SPREADS = {"−2 s.d.": -2, "mean": 0, "+2 s.d.": 2}
+
+
+def plot_modes(lips: LipModel, path: Path | str) -> None:
+    """Draw the first six shape modes at ±2 standard deviations."""
+    figure, panels = _panels(6, "Shape mode")
+    pca = lips.shape.pca
+    for (row, mode), panel in np.ndenumerate(panels):
+        spread = list(_SPREADS.values())[row]
+        shape = from_rows(pca.mean + spread * pca.deviations[mode] * pca.modes[mode])
+        panel.fill(shape[OUTER].real, shape[OUTER].imag, fc="#f3dcd6", ec="#b5402f")
+        panel.fill(shape[INNER].real, shape[INNER].imag, fc="white", ec="#b5402f")
+        panel.plot(shape.real, shape.imag, ".", color="#5c1d14", markersize=2)
+    _save(figure, Path(path))
+
+
+def plot_profiles(lips: LipModel, path: Path | str) -> None:
+    """Draw the mean shape filled in from the mean profile, and from six modes at ±2 deviations."""
+    from matplotlib.tri import Triangulation
+
+    figure, panels = _panels(6, "Profile mode")
+    pca, shape = lips.profiles, lips.shape.mean
+    places = profile_points(shape)
+    mesh = Triangulation(places.real.ravel(), places.imag.ravel())
+    for (row, mode), panel in np.ndenumerate(panels):
+        spread = list(_SPREADS.values())[row]
+        levels = pca.mean + spread * pca.deviations[mode] * pca.modes[mode]
+        panel.tripcolor(
+            mesh, levels, shading="gouraud", cmap="gray", vmin=-2.8, vmax=2.2, rasterized=True
+        )
+        for ring, colour in ((OUTER, OUTER_COLOUR), (INNER, INNER_COLOUR)):
+            panel.fill(shape[ring].real, shape[ring].imag, fill=False, ec=colour, lw=0.4)
+    _save(figure, Path(path))
+
+
+def _panels(modes: int, title: str) -> tuple[Any, Array]:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(1.7 * modes, 3.9))
+    layout = {"left": 0.035, "right": 0.995, "top": 0.92, "bottom": 0.01, "wspace": 0, "hspace": 0}
+    panels = figure.subplots(len(_SPREADS), modes, squeeze=False, gridspec_kw=layout)
+    for panel in panels.flat:
+        panel.set(xlim=(-0.65, 0.65), ylim=(0.48, -0.44), aspect="equal", xticks=[], yticks=[])
+        panel.spines[:].set_visible(False)
+    for mode, panel in enumerate(panels[0], 1):
+        panel.set_title(f"{title} {mode}", fontsize=11)
+    for label, panel in zip(_SPREADS, panels[:, 0], strict=True):
+        panel.set_ylabel(label, fontsize=11)
+    return figure, panels
+
+
+def _save(figure: Any, path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"):
+        raise InputError(f"{path}: a figure's name must end in .png, .pdf, .svg, .jpg or .eps.")
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=130)
