@@ -2,11 +2,14 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from asmlip.arrays import Array
+
+Threshold: TypeAlias = float | dict[str, float]
+"""One threshold, or one for each fold."""
 
 _TAIL = 0.025  # intervals are 95%
 
@@ -28,9 +31,6 @@ class Rate:
     def value(self) -> float:
         return self.count / self.total
 
-    def __str__(self) -> str:
-        return f"{with_interval(self)} {self.count}/{self.total}"
-
 
 @dataclass(frozen=True)
 class ErrorRates:
@@ -38,7 +38,7 @@ class ErrorRates:
 
     far: Rate
     frr: Rate
-    thresholds: dict[str, float]  # by fold
+    threshold: Threshold
 
     @property
     def value(self) -> float:
@@ -53,18 +53,6 @@ class ErrorRates:
     def high(self) -> float:
         return (self.far.high + self.frr.high) / 2
 
-    def __str__(self) -> str:
-        return f"{with_interval(self)} {self.counts}"
-
-    @property
-    def counts(self) -> str:
-        return f"FA {self.far.count}/{self.far.total}, FR {self.frr.count}/{self.frr.total}"
-
-
-def with_interval(rate: Rate | ErrorRates) -> str:
-    """Return a rate and its interval as text, in percent."""
-    return f"{rate.value:.2%} [{100 * rate.low:.2f}, {100 * rate.high:.2f}]"
-
 
 @dataclass(frozen=True)
 class Trials:
@@ -78,8 +66,7 @@ class Trials:
     @classmethod
     def of(cls, speakers: Array, claimed: Array, people: int) -> Self:
         """Group trials, given each one's two people as numbers below ``people``."""
-        codes = speakers.astype(np.int32 if people < 2**15 else np.int64) * people
-        codes += claimed
+        codes: Array = speakers.astype(np.int32 if people < 2**15 else np.int64) * people + claimed
         return cls(codes, *np.unique(codes, return_counts=True), people)
 
     def rate(self, hits: Array) -> Rate:

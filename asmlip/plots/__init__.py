@@ -1,0 +1,1 @@
+"""Figures. These modules draw results and compute none."""

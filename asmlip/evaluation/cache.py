@@ -1,0 +1,79 @@
+"""Arrays on disk, under keys made from everything that they depend on."""
+
+import functools
+import hashlib
+from collections.abc import Iterable
+from importlib import metadata
+from io import BufferedReader
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+import asmlip
+import hmm
+from asmlip.arrays import Array, Arrays, to_bytes
+from asmlip.errors import InputError
+from asmlip.io.files import open_file, replacing
+from asmlip.io.stills import frame_files
+
+LIBRARIES = ("av", "numba", "numpy", "pillow", "scikit-image", "scipy")
+"""Those whose version could change a mouth or its features."""
+
+
+def key(*parts: object) -> str:
+    """Return a file name that follows from values whose ``repr`` says all about them."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:40] + ".npz"
+
+
+def write(path: Path, arrays: Arrays) -> None:
+    """Store arrays, so that an interrupted run leaves either all of them or none."""
+    with replacing(path) as draft:
+        draft.write_bytes(to_bytes(arrays))
+
+
+def read(path: Path, names: Iterable[str]) -> dict[str, Array] | None:
+    """Return the named arrays, or None if the entry is absent or fails its checksum."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            if archive.zip.testzip() is None:
+                return {name: archive[name] for name in names}
+    except MemoryError:
+        raise
+    except Exception:  # zipfile, zlib and numpy each fail in ways of their own
+        pass
+    return None
+
+
+def content_digest(path: Path) -> str | InputError:
+    """Hash what reading a file or a folder of frames depends on, or return why it can't be read."""
+    digest = hashlib.sha256()
+    try:
+        for file in frame_files(path) if path.is_dir() else [path]:
+            with open_file(file) as stream:
+                digest.update(hashlib.file_digest(cast(BufferedReader, stream), "sha256").digest())
+            digest.update(file.suffix.lower().encode(errors="replace"))
+    except InputError as error:
+        return error
+    return digest.hexdigest()
+
+
+@functools.cache
+def code_versions() -> tuple[str, str]:
+    """Hash the code behind a tracked mouth, and all the code and data behind features.
+
+    The source counts, and not only its version number, so that an edit never meets old entries.
+    """
+    root = Path(asmlip.__file__).parent
+    digest = hashlib.sha256(repr([asmlip.__version__, *map(metadata.version, LIBRARIES)]).encode())
+
+    def including(*folders: Path) -> str:
+        for folder in folders:
+            for file in sorted([*folder.rglob("*.py"), *folder.rglob("*.npz")]):
+                digest.update(file.read_bytes())
+        return digest.hexdigest()
+
+    return (
+        including(root / "io", root / "lips"),
+        including(root / "texture", root / "systems", root / "models", Path(hmm.__file__).parent),
+    )

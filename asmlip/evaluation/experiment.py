@@ -1,0 +1,186 @@
+"""A protocol through one or more systems, to score files, results and a report."""
+
+import dataclasses
+import itertools
+import platform
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import asmlip
+from asmlip.errors import InputError
+from asmlip.evaluation.cache import LIBRARIES, code_versions, content_digest
+from asmlip.evaluation.extraction import extracted, lips_for, tracks_for
+from asmlip.evaluation.folds import Failure, FoldRun
+from asmlip.evaluation.footage import same_file_problems
+from asmlip.evaluation.metrics import check_share
+from asmlip.evaluation.models import forget_models, save_fold
+from asmlip.evaluation.names import file_names
+from asmlip.evaluation.performance import Performance, compare, measure
+from asmlip.evaluation.protocol import (
+    PROBE_ROLES,
+    Protocol,
+    cautions,
+    system_problems,
+    trial_problems,
+)
+from asmlip.evaluation.results import Evaluation, results_json
+from asmlip.evaluation.score_files import write_scores
+from asmlip.evaluation.scores import Scores, Template
+from asmlip.evaluation.to_json import write_json
+from asmlip.io import Role, Row
+from asmlip.lips import LipModel
+from asmlip.systems import System, make_system
+
+_OWN_FILES = ("cache", "figures", "report.html", "results.json")
+
+
+def evaluate(
+    protocol: Path | str | Iterable[Row],
+    systems: str | Sequence[str] | Mapping[str, System | str],
+    out: Path | str,
+    *,
+    lips: LipModel | Path | str | None = None,
+    tracks: Path | str | None = None,
+    cache: Path | str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    save_models: bool = False,
+    report: bool = True,
+    far: float = 0.01,
+    prior: float = 0.01,
+) -> Evaluation:
+    """Run ``systems``, by name or as {label: system}, on a protocol's file or rows.
+
+    ``out`` gets ``results.json``, each system's score files and, with ``report``, figures and
+    ``report.html``. ``tracks`` is a file of landmarks for the clips that it names. ``cache``
+    defaults to ``out/cache``; runs that share one track each clip once. ``far`` and ``prior``
+    are those of `measure`. A protocol that would give a false result raises `InputError`, while
+    clips that cannot be used are only listed in the result.
+    """
+    out, chosen = Path(out), labelled(systems)
+    check_share("far", far)
+    check_share("prior", prior)
+    plan = Protocol.load(protocol)
+    plan.refuse(
+        same_file_problems(plan.rows) + trial_problems(plan) + system_problems(plan, chosen)
+    )
+    model, landmarks = lips_for(chosen.values(), lips), tracks_for(plan, tracks)
+    trained_on = {label: system.trained_on for label, system in chosen.items()}
+    notes = cautions(plan, {"The lip model": model.trained_on if model else (), **trained_on})
+    if tracks and (others := {row.clip.path.resolve() for row in plan.rows} - landmarks.keys()):
+        notes.append(f"{tracks} lacks {len(others)} of the files, so the tracker ran on those.")
+    folders = {label: out / name for label, name in file_names(chosen, _OWN_FILES).items()}
+    out.mkdir(parents=True, exist_ok=True)
+
+    with extracted(
+        plan,
+        chosen,
+        Path(cache or out / "cache"),
+        lips=model,
+        tracks=landmarks,
+        jobs=jobs,
+        scheduler=scheduler,
+    ) as features:
+        for summary in ("results.json", "report.html"):  # they must not outlive their scores
+            (out / summary).unlink(missing_ok=True)
+        performances: dict[str, Performance] = {}
+        failures: list[Failure] = []
+        for label, folder in folders.items():
+            runs = [FoldRun(label, fold, features, jobs, scheduler) for fold in plan.folds]
+            scores = _run(runs, folder, save_models)
+            performances[label] = measure(scores["test"], scores.get("dev"), far=far, prior=prior)
+            own = (failure for run in runs for failure in run.failures.values())
+            failures += sorted(own, key=lambda failure: failure.line)
+        evaluation = Evaluation(
+            performances,
+            {
+                (first, second): compare(performances[first], performances[second])
+                for first, second in itertools.combinations(performances, 2)
+            },
+            failures,
+            notes,
+            _settings(plan, chosen, model, tracks) | {"far": far, "prior": prior},
+            folders,
+            out / "report.html" if report else None,
+        )
+        write_json(out / "results.json", results_json(evaluation))
+        if report:
+            from asmlip.evaluation.report import write_report
+
+            write_report(out / "report.html", evaluation, plan, features, jobs)
+    return evaluation
+
+
+def labelled(systems: str | Sequence[str] | Mapping[str, System | str]) -> dict[str, System]:
+    """Return systems by label. One that is given by name is labelled with that text."""
+    if not isinstance(systems, Mapping):
+        names = [systems] if isinstance(systems, str | System) else systems
+        systems = {n.strip() if isinstance(n, str) else type(n).__name__: n for n in names}
+        if len(systems) < len(names):
+            raise InputError("A system is given twice. Each needs a label of its own.")
+    if not systems:
+        raise InputError("Give at least one system, such as default.")
+    chosen = {k: make_system(own) if isinstance(own, str) else own for k, own in systems.items()}
+    for label, system in chosen.items():
+        if not isinstance(system, System):
+            raise InputError(f"{label}: give a name or an instance of System, not {system!r}.")
+    return chosen
+
+
+def _run(runs: Sequence[FoldRun], folder: Path, save_models: bool) -> dict[Role, Scores]:
+    """Run one system on every fold, and write its score files. Return the scores by role."""
+    if save_models:
+        forget_models(folder)
+    for role in PROBE_ROLES:
+        (folder / f"scores-{role}.csv").unlink(missing_ok=True)
+    fold_names = file_names(run.fold.name for run in runs)
+    parts: dict[Role, list[Any]] = {}
+    for run in runs:
+        fold, shared = run.fold, run.train()
+        models = run.enrol(shared)
+        if save_models:
+            save_fold(folder, fold_names[fold.name], run.system, shared, models)
+        columns = [Template(fold.name, "", speaker) for speaker in fold.enrolled]
+        for role in PROBE_ROLES:
+            if rows := fold.role(role):
+                probes = [Template(fold.name, row.id, row.speaker) for row in rows]
+                parts.setdefault(role, []).append(
+                    (run.score(shared, models, rows), probes, columns)
+                )
+        del shared, models  # or two folds' would be in memory at once
+    scores = {}
+    for role, matrices in parts.items():
+        path = folder / f"scores-{role}.csv"
+        scores[role] = Scores.from_matrices(matrices, str(path))
+        write_scores(path, scores[role])
+    return scores
+
+
+def _settings(
+    plan: Protocol, systems: Mapping[str, System], lips: LipModel | None, tracks: Path | str | None
+) -> dict[str, Any]:
+    def file(path: Path | str | None) -> dict[str, str] | None:
+        return {"path": str(path), "digest": str(content_digest(Path(path)))} if path else None
+
+    libraries = (*LIBRARIES, "scikit-learn", "matplotlib")
+    return {
+        "protocol": file(plan.path),
+        "tracks": file(tracks),
+        "lips": lips and {"path": lips.path and str(lips.path), "digest": lips.digest},
+        "systems": {
+            label: {
+                "class": f"{type(system).__module__}.{type(system).__qualname__}",
+                **{f.name: getattr(system, f.name) for f in dataclasses.fields(system) if f.repr},
+            }
+            for label, system in systems.items()
+        },
+        "versions": {
+            "asmlip": asmlip.__version__,
+            "asmlip's code": code_versions()[1][:16],
+            "python": platform.python_version(),
+            **{name: metadata.version(name) for name in libraries},
+            "platform": f"{platform.system()} {platform.machine()}",
+        },
+    }

@@ -1,0 +1,93 @@
+"""One self-contained page: the comparison, the figures, the worst errors and the settings."""
+
+import base64
+import functools
+import io
+import shlex
+from pathlib import Path
+
+import jinja2
+from PIL import Image
+
+from asmlip.errors import InputError
+from asmlip.evaluation import tables
+from asmlip.evaluation.extraction import Extracted
+from asmlip.evaluation.figures import draw_figures
+from asmlip.evaluation.mistakes import worst_mistakes
+from asmlip.evaluation.protocol import Protocol
+from asmlip.evaluation.results import Evaluation
+from asmlip.io import Clip
+from asmlip.io.files import replacing
+from asmlip.plots.lips import draw_mouth
+from asmlip.systems import make_system
+
+
+def write_report(
+    path: Path, evaluation: Evaluation, protocol: Protocol, features: Extracted, jobs: int | None
+) -> None:
+    """Write the report, and its figures as files in ``figures`` beside it."""
+    drawings = draw_figures(evaluation.systems, path.parent / "figures", jobs)
+    probes = {(row.fold, row.id): row for row in protocol.rows if row.role == "test"}
+    enrolled = {fold.name: fold.enrolled for fold in protocol.folds}
+
+    @functools.cache
+    def strip(clip: Clip) -> str | None:
+        if (mouth := features.mouth(clip)) is None:
+            return None
+        buffer = io.BytesIO()
+        Image.fromarray(draw_mouth(mouth)).save(buffer, "JPEG", quality=85, subsampling=0)
+        return _embedded(buffer.getvalue(), "jpeg")
+
+    def errors(label: str) -> list[dict[str, object]]:
+        shown: list[dict[str, object]] = []
+        for mistake in worst_mistakes(evaluation.systems[label]):
+            probe = probes[mistake.probe.fold, mistake.probe.id]
+            rows = enrolled[probe.fold][mistake.claimed]
+            other = min(rows, key=lambda row: (row.word != probe.word, row.line))
+            pictures = {"spoken": strip(probe.clip), "known": strip(other.clip)}
+            shown.append({**vars(mistake), "enrolment": other, **pictures})
+        return shown
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("report.html").render(
+        evaluation=evaluation,
+        protocol=protocol,
+        tables=tables,
+        figures=[
+            {**vars(own), "source": _embedded(own.paths[0].read_bytes(), "svg+xml")}
+            for own in drawings
+        ],
+        errors={label: errors(label) for label in evaluation.systems},
+        command=_command(evaluation, features, path.parent),
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _embedded(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _command(evaluation: Evaluation, features: Extracted, out: Path) -> str | None:
+    """Return the command that repeats the run, unless only Python can."""
+    settings = evaluation.settings
+    try:
+        if any(make_system(label) != system for label, system in features.systems.items()):
+            return None
+    except InputError:
+        return None
+    if not settings["protocol"]:
+        return None
+    words = ["asmlip", "evaluate", settings["protocol"]["path"], "--out", str(out)]
+    for label in features.systems:
+        words += ["--system", label]
+    for name in ("lips", "tracks"):
+        if settings[name] and settings[name]["path"]:
+            words += [f"--{name}", settings[name]["path"]]
+    return shlex.join([*words, "--far", str(settings["far"]), "--prior", str(settings["prior"])])

@@ -1,0 +1,45 @@
+"""What an evaluation found, and the same as JSON."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from asmlip.evaluation import tables
+from asmlip.evaluation.folds import Failure
+from asmlip.evaluation.performance import Comparison, Performance
+from asmlip.evaluation.to_json import plain
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The results of `evaluate`. Systems are keyed by their labels, in the order given."""
+
+    systems: dict[str, Performance]
+    comparisons: dict[tuple[str, str], list[Comparison]]  # of every two systems
+    failures: list[Failure]
+    notes: list[str]  # what may flatter or skew the results
+    settings: dict[str, Any]  # what it takes to repeat the run
+    folders: dict[str, Path]  # where each system's score files are
+    report: Path | None
+
+    def table(self) -> str:
+        """Return the headline rates as text, with counts and intervals."""
+        return tables.text([*tables.headlines(self.systems), *tables.paired(self.comparisons)])
+
+
+def results_json(evaluation: Evaluation) -> dict[str, Any]:
+    """Return the content of ``results.json``."""
+    return {
+        "systems": {
+            label: {"folder": evaluation.folders[label].name, **plain(performance)}
+            for label, performance in evaluation.systems.items()
+        },
+        "comparisons": [
+            {"first": first, "second": second, **plain(comparison)}
+            for (first, second), comparisons in evaluation.comparisons.items()
+            for comparison in comparisons
+        ],
+        "failures": evaluation.failures,
+        "notes": evaluation.notes,
+        "settings": evaluation.settings,
+    }

@@ -1,0 +1,58 @@
+"""The look of every result figure, and saving one as PDF, SVG or PNG."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from asmlip.io.files import replacing
+
+COLUMN = 3.5
+"""The width of a paper's column, in inches."""
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
+"""Okabe and Ito's colours, which colour-blind readers can tell apart."""
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.unicode_minus": True,
+    "grid.color": "#e4e4e4",
+    "grid.linewidth": 0.5,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "savefig.dpi": 300,
+    "text.parse_math": False,  # $x_1$ may be somebody's name
+    "text.usetex": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "svg.fonttype": "none",  # text stays text, in any script
+    "svg.hashsalt": "asmlip",
+}
+_UNDATED: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+
+
+@contextmanager
+def drawing(paths: Sequence[Path], width: float, height: float) -> Iterator[Axes]:
+    """Give axes to draw on, then save the figure to each path, in the format of its suffix."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
+        figure = Figure((width, height), layout="constrained")
+        yield figure.add_subplot()
+        for path in paths:
+            with replacing(path) as draft:
+                figure.savefig(draft, metadata=_UNDATED.get(path.suffix))
+            figure.set_layout_engine(None)  # once is enough, and it is half the time
+
+
+def shortened(text: str, most: int) -> str:
+    """Return one printable line of at most ``most`` letters, which keeps both ends of ``text``."""
+    line = "".join(letter if letter.isprintable() else " " for letter in text)
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[-((most - 1) // 2) :]}"

@@ -1,0 +1,72 @@
+"""One system's scores: their distributions, and who is taken for whom."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from asmlip.arrays import Array
+from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened
+
+_MOST_NAMED = 40
+_MOST_NUMBERED = 16
+
+
+def plot_distributions(
+    edges: Array,
+    genuine: Array,
+    impostor: Array,
+    paths: Sequence[Path],
+    *,
+    thresholds: Sequence[float],
+    title: str,
+) -> None:
+    """Draw the shares of genuine and of impostor trials in each bin, and the thresholds."""
+    with drawing(paths, COLUMN, 2.4) as axes:
+        for name, shares, colour in zip(
+            ("Genuine", "Impostor"), (genuine, impostor), COLOURS, strict=False
+        ):
+            axes.stairs(100 * shares, edges, fill=True, color=colour, alpha=0.6, label=name)
+        for index, threshold in enumerate(thresholds):
+            name = "" if index else "Threshold" + "s" * (len(thresholds) > 1)
+            axes.axvline(threshold, color="#222222", linewidth=0.7, linestyle="--", label=name)
+        axes.set(xlabel="Score", ylabel="Trials (%)", title=shortened(title, 48))
+        axes.locator_params(nbins=5)
+        axes.figure.legend(loc="outside lower center", ncols=3, fontsize=7.5, handlelength=1.5)
+
+
+def plot_confusion(
+    counts: Array, speakers: Sequence[str], paths: Sequence[Path], *, title: str
+) -> None:
+    """Draw how often each speaker, a row, got each name. A further column counts failed probes.
+
+    Right names are blue and others red, by their share of the row. Up to 16 speakers' cells show
+    their counts; beyond 40, some speakers are named and errors are enlarged to be seen.
+    """
+    size, width = len(speakers), counts.shape[1]
+    names = [shortened(name, 14) for name in (*speakers, "(failed)")][:width]
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    right = np.eye(size, width, dtype=bool)
+    ink = np.where(right[..., None], [0.0, 0.447, 0.698], [0.835, 0.2, 0.0])
+    strength = np.where(counts > 0, 0.25 + 0.75 * shares, 0)
+    side = COLUMN if size <= 24 else 5.0
+    with drawing(paths, side, side) as axes:
+        axes.imshow(1 - strength[..., None] * (1 - ink), interpolation="none")
+        if size <= _MOST_NUMBERED:
+            small = counts.max() > 99 or size > 12
+            for row, column in np.argwhere(counts):
+                colour = "white" if strength[row, column] > 0.65 else "black"
+                text, font = str(counts[row, column]), 5.5 if small else 7
+                cell = axes.text(column, row, text, c=colour, size=font, ha="center", va="center")
+                cell.set_in_layout(False)
+        elif size > _MOST_NAMED:
+            rows, columns = np.nonzero(counts * ~right)
+            axes.scatter(columns, rows, s=4, color=ink[0, 1], marker="s", linewidths=0)
+        step = math.ceil(size / _MOST_NAMED)
+        marks = [*range(0, size - (step - 1) * (width > size), step), *range(size, width)]
+        axes.set_xticks(marks, [names[mark] for mark in marks], rotation=90)
+        axes.set_yticks(range(0, size, step), names[:size:step])
+        axes.tick_params(length=2, labelsize=7 if size <= _MOST_NUMBERED else 6)
+        axes.spines[:].set(visible=True, color="#999999")
+        axes.set(xlabel="Name given", ylabel="Speaker", title=shortened(title, 40))
