@@ -17,6 +17,7 @@ from av.stream import Discard, Disposition
 from asmlip.errors import InputError
 from asmlip.io.files import open_file
 from asmlip.io.limits import MAX_PIXELS, check_size
+from asmlip.io.truncation import is_cut_short
 
 Packets: TypeAlias = Iterator["av.Packet[Any]"]
 
@@ -27,8 +28,6 @@ _OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,dv,gif,apng,flv,asf,ogg,mxf,nut,rm,"
     "ivf,obu,h264,hevc,m4v,mjpeg,jpeg_pipe,yuv4mpegpipe,wav,mp3,flac,aac",
 }
-_ONE_LENGTH = ("matroska", "flv")
-_SLACK = 0.2  # seconds by which a whole file's packets may fall short of its stated length
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,9 @@ class Keyframe:
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """Open a file's main video stream, for decoding on one thread."""
     with open_file(path) as file:
+        if is_cut_short(file):
+            raise truncated(path)
+        file.seek(0)
         try:
             with av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore") as video:
                 yield video, _main_stream(path, video)
@@ -52,37 +54,26 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             raise InputError(f"{path}: the file is truncated, damaged or not a video.") from None
 
 
-def stated_length(video: InputContainer, stream: av.VideoStream) -> float:
-    """Return the seconds that the header promises, or 0 where FFmpeg could only guess."""
-    kind = _kind(video)
-    if kind == "avi" and stream.time_base and stream.frames < 2**30:
-        return float(stream.frames * stream.time_base)
-    if kind == "mov" and stream.time_base and stream.duration:
-        return float(stream.duration * stream.time_base)
-    return (video.duration or 0) / av.time_base if kind in _ONE_LENGTH else 0.0
+def stated_length(video: InputContainer) -> float:
+    """Return the seconds in the header, or 0 where FFmpeg could only guess."""
+    stated = video.format.name.startswith(("mov", "matroska", "avi"))
+    return (video.duration or 0) / av.time_base if stated else 0.0
 
 
 def packets(path: Path, video: InputContainer, stream: av.VideoStream) -> Packets:
-    """Stream the video's packets, and raise at the end if the file breaks off early."""
-    # These formats state only the length of the longest stream, which may be the sound.
-    wanted = list(video.streams) if _kind(video) in _ONE_LENGTH else [stream]
-    for other in video.streams:
-        other.discard = Discard.default if other in wanted else Discard.all
-    ends, broken = dict.fromkeys((s.index for s in wanted), 0), False
-    for packet in video.demux(wanted):
+    """Stream the video's packets, and raise at the end if the last one is incomplete."""
+    broken = False
+    for packet in video.demux(stream):
         if packet.size:
-            broken, at = packet.is_corrupt, packet.stream_index
-            ends[at] = max(ends[at], (packet.pts or packet.dts or 0) + (packet.duration or 0))
-            if at == stream.index:
-                yield packet
-    reached = max(float(ends[s.index] * (s.time_base or 0)) for s in wanted)
-    if broken or reached < stated_length(video, stream) - _SLACK:
-        raise truncated(path, reached)
+            broken = packet.is_corrupt
+            yield packet
+    if broken:
+        raise truncated(path)
 
 
-def truncated(path: Path, seconds: float) -> InputError:
+def truncated(path: Path) -> InputError:
     """Return the error for a file that breaks off."""
-    return InputError(f"{path}: the file is truncated after {seconds:.1f} s. Copy it again.")
+    return InputError(f"{path}: the file is truncated. Copy or export it again.")
 
 
 def seek(
@@ -129,10 +120,6 @@ def _keyframes(path: Path, *version: int) -> list[Keyframe]:
     ]
 
 
-def _kind(video: InputContainer) -> str:
-    return video.format.name.split(",")[0]
-
-
 def _main_stream(path: Path, video: InputContainer) -> av.VideoStream:
     streams = [s for s in video.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
@@ -143,6 +130,8 @@ def _main_stream(path: Path, video: InputContainer) -> av.VideoStream:
     if stream.codec_context is None:
         raise InputError(f"{path}: its video codec is not supported. Convert it to H.264.")
     check_size(path, stream.height, stream.width)
+    for other in video.streams:
+        other.discard = Discard.default if other is stream else Discard.all
     stream.codec_context.thread_count = 1
     stream.codec_context.options = {"max_pixels": str(2 * MAX_PIXELS)}
     return stream

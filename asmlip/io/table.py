@@ -20,7 +20,7 @@ from asmlip.io.limits import MAX_TEXT_BYTES
 Problems: TypeAlias = list[tuple[int, str]]
 """What is wrong, by line number."""
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 100
 _PROBLEMS_SHOWN = 1000
@@ -85,15 +85,16 @@ def refuse(path: Path, problems: Problems) -> None:
 
 def open_text(path: Path) -> TextIO:
     """Open a text file saved as UTF-8, UTF-16 or Windows-1252, without its byte order mark."""
-    from charset_normalizer import from_bytes
+    import chardet
 
     with open_file(path) as file:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path}: text is limited to {MAX_TEXT_BYTES >> 30} GB a file.")
-        match = from_bytes(file.read(), cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None or "\0" in str(match):
+        content = file.read()
+    found = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
+    if not found["encoding"]:
         raise InputError(f"{path}: this is not a text file. Save it as CSV in UTF-8.")
-    return io.TextIOWrapper(io.BytesIO(str(match).encode()), encoding="utf-8-sig")
+    return io.TextIOWrapper(io.BytesIO(content), encoding=found["encoding"], errors="replace")
 
 
 def read_table(

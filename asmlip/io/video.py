@@ -33,12 +33,12 @@ def decode(
     """Stream each frame's index, time and a function for its image, from ``start`` or before."""
     if start > _WORTH_SEEKING:
         with container.open_video(path) as (video, stream):
-            check_length(path, min(container.stated_length(video, stream), end) - start)
+            check_length(path, min(container.stated_length(video), end) - start)
             if found := container.seek(path, video, stream, start):
                 yield from _pictures(path, stream, *found)
                 return
     with container.open_video(path) as (video, stream):
-        check_length(path, min(container.stated_length(video, stream), end) - start)
+        check_length(path, min(container.stated_length(video), end) - start)
         yield from _pictures(path, stream, None, container.packets(path, video, stream))
 
 
@@ -62,6 +62,7 @@ def _timed(
     unit = float(stream.time_base or 0)
     step = 1 / float(stream.guessed_rate or FRAME_RATE)
     index, time = (key.index, key.time) if key else (0, 0.0)
+    is_avi = stream.container.format.name == "avi"  # which has no presentation times
     origin, started, damaged = None, False, False
     for packet in chain(packets, [None]):
         try:
@@ -70,9 +71,9 @@ def _timed(
             damaged = True
             continue
         for frame in frames:
-            stamp = frame.best_effort_timestamp
-            if key and not started and stamp != key.pts:
+            if key and not started and frame.pts != key.pts:
                 continue
+            stamp = frame.dts if is_avi else frame.best_effort_timestamp
             if stamp is None:
                 time += step * started
             else:
@@ -82,7 +83,7 @@ def _timed(
             yield index, time, frame
             index, started, damaged = index + 1, True, frame.is_corrupt
     if damaged and started:
-        raise container.truncated(path, time)
+        raise container.truncated(path)
 
 
 def _deinterlaced(frames: Iterator[_Timed]) -> Iterator[_Timed]:

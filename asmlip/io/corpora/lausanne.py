@@ -1,7 +1,7 @@
 """The Lausanne protocol for XM2VTS.
 
-Defined by J. Luettin and G. Maître, "Evaluation protocol for the extended M2VTS database
-(XM2VTSDB)", IDIAP Communication 98-05, 1998.
+The subject groups and both configurations belong to the database: K. Messer, J. Matas,
+J. Kittler, J. Luettin and G. Maitre, "XM2VTSDB: The extended M2VTS database", AVBPA, 1999.
 """
 
 from itertools import product

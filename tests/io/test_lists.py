@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+import pytest
+
+from asmlip.errors import InputError
+from asmlip.io import Clip, Row, list_folders, read_list, read_protocol, write_protocol
+
+
+@pytest.fixture
+def csv(tmp_path):
+    (tmp_path / "clips/take.1").mkdir(parents=True)
+    for name in ("a.mp4", "Zoë 2.mp4"):
+        (tmp_path / "clips" / name).touch()
+
+    def save(text):
+        (tmp_path / "list.csv").write_text(text, encoding="utf-8")
+        return tmp_path / "list.csv"
+
+    return save
+
+
+def test_every_column_is_read(csv, tmp_path):
+    text = "Path;Speaker;Role;Word;Start;End;View;Session;Fold;Face;FPS;Notes\n"
+    rows = read_protocol(csv(text + "clips\\a.mp4;007;Train;NA;0,5;1,25;FACE;A;2;2;30;late\n"))
+    clip = Clip(tmp_path / "clips/a.mp4", 0.5, 1.25, "face", 2, 30)
+    assert rows == [Row(clip, "007", "clips/a@0.5-1.25#2", "NA", "A", "2", "enroll", 2)]
+
+
+def test_defaults_and_paths_from_other_systems(csv, tmp_path):
+    rows = read_list(csv("path,speaker\nCLIPS\\ZOE\u0308 2.MP4,Zoe\u0308\nclips/take.1,NA\n"))
+    assert (rows[0].clip.path, rows[0].speaker) == (tmp_path / "clips/Zoë 2.mp4", "Zoë")
+    assert rows[1] == Row(Clip(tmp_path / "clips/take.1"), "NA", "clips/take.1", line=3)
+
+
+def test_all_bad_rows_are_reported_at_once(csv):
+    faults = {
+        "clips/b.mp4,A,test": "clips/b.mp4: no such file",
+        "C:\\clips\\a.mp4,A,test": "relative to the CSV",
+        "clips/a.mp4,,test": "speaker is empty",
+        ",A,test": "path is empty",
+        "clips/a.mp4,A,probe": "role 'probe'",
+        "clips/a.mp4,A,": "role is empty",
+        "clips/a.mp4,A,test,2,1": "end 1",
+        "clips/a.mp4,A,test,-1": "start -1",
+        "clips/a.mp4,A,test,soon": "start 'soon'",
+        "clips/a.mp4,A,test,,,side": "view 'side'",
+        "clips/a.mp4,A,test,,,,0": "face 0",
+        "clips/a.mp4,A,test,,,,,0": "fps 0",
+        "clips/a.mp4,A,test,,,,,,extra": "9 cells",
+    }
+    with pytest.raises(InputError) as caught:
+        read_protocol(csv("Title\npath,speaker,role,start,end,view,face,fps\n" + "\n".join(faults)))
+    messages = str(caught.value).splitlines()[1:]
+    for line, (message, fault) in enumerate(zip(messages, faults.values(), strict=True), 3):
+        assert f"line {line}: " in message
+        assert fault in message
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("path,speaker\nclips/a.mp4,A\n", "lacks the column role"),
+        ("path,speaker,role\n", "no rows"),
+        ("path,speaker,role,fold\nclips/a.mp4,A,test,2\nclips/a.mp4,A,test,\n", "3: fold is empty"),
+    ],
+)
+def test_an_incomplete_protocol_is_refused(csv, text, message):
+    with pytest.raises(InputError, match=message):
+        read_protocol(csv(text))
+
+
+def test_a_protocol_survives_being_written_elsewhere(csv, tmp_path):
+    rows = read_protocol(
+        csv("path,speaker,role,end\nclips/a.mp4,=1+1,enrol,\nclips/a.mp4,B,dev,2\n")
+    )
+    write_protocol(tmp_path / "other/p.csv", rows)
+    assert "../clips/a.mp4" in (tmp_path / "other/p.csv").read_text()
+    assert read_protocol(tmp_path / "other/p.csv") == rows
+
+
+def test_folders_give_speakers_words_and_frame_folders(tmp_path):
+    names = "Ann/10.MOV Ann/2.mp4 Ann/2.jpg Ann/10.jpg Ann/._2.mp4 Ann/notes.txt Bo/one/1.npy"
+    for name in [*names.split(), "Bo/take/1.png", "Bo/take/2.png", "loose.mp4"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "Bo/loop").symlink_to(tmp_path)
+    assert [replace(row, clip=None) for row in list_folders(tmp_path)] == [
+        Row(None, "Ann", "Ann/2"),
+        Row(None, "Ann", "Ann/10"),
+        Row(None, "Bo", "Bo/one/1", "one"),
+        Row(None, "Bo", "Bo/take"),
+    ]
+    with pytest.raises(InputError, match="no clips laid out"):
+        list_folders(tmp_path / "Ann")
