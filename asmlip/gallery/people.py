@@ -1,0 +1,67 @@
+"""Speakers' names, and finding the person or clip that a user means."""
+
+import difflib
+import os
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from asmlip.errors import InputError
+from asmlip.gallery.results import EnrolledClip, Speaker
+from asmlip.gallery.store import Entry
+from asmlip.io import FRAME_RATE, Clip
+
+
+def tidy(text: str, what: str = "A speaker's name") -> str:
+    """Return a name or word as it is stored: one accent form, and no space around it."""
+    tidied = unicodedata.normalize("NFC", text).strip()
+    if not tidied or any(unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") for c in tidied):
+        raise InputError(f"{what} must be one line of printable text, not {text!r}.")
+    return tidied
+
+
+def tidy_word(word: str | None) -> str | None:
+    """`tidy` a word that may be absent."""
+    return tidy(word, "A word") if word else None
+
+
+def known(path: Path, name: str, names: Collection[str]) -> str:
+    """Return ``name`` as it is stored, or an error with the likeliest correction."""
+    if (name := tidy(name)) in names:
+        return name
+    folded = {other.casefold(): other for other in names}
+    close = difflib.get_close_matches(name.casefold(), folded, 1)
+    hint = f"Did you mean {folded[close[0]]!r}?" if close else "`asmlip gallery list` shows who is."
+    raise InputError(f"{path}: {name!r} is not enrolled. {hint}")
+
+
+def speakers_of(entries: Iterable[Entry]) -> dict[str, Speaker]:
+    """Summarise clips by speaker."""
+    clips: dict[str, list[EnrolledClip]] = {}
+    for entry in entries:
+        clip = EnrolledClip(entry.number, entry.source, entry.word, entry.frames / FRAME_RATE)
+        clips.setdefault(entry.speaker, []).append(clip)
+    return {name: Speaker(name, tuple(own)) for name, own in clips.items()}
+
+
+def source_of(clip: Clip) -> str:
+    """Describe where a clip is, in text that can be stored whatever the bytes of its name."""
+    whole = replace(clip, path=Path(os.path.abspath(clip.path)))  # noqa: PTH100 (keeps links)
+    return unicodedata.normalize("NFC", os.fsencode(str(whole)).decode(errors="backslashreplace"))
+
+
+def find_clip(path: Path, own: Sequence[Entry], wanted: int | str | Path) -> Entry:
+    """Pick one of a speaker's clips by its number, its path, or the end of its path."""
+    text = unicodedata.normalize("NFC", str(wanted))
+    matches = (
+        [entry for entry in own if str(entry.number) == text]
+        or [entry for entry in own if entry.source == source_of(Clip(Path(text)))]
+        or [entry for entry in own if entry.source.endswith(os.sep + text)]
+    )
+    if len(matches) != 1:
+        raise InputError(
+            f"{path}: {own[0].speaker!r} has {len(matches) or 'no'} clips called {text!r}. "
+            "Give the number that `asmlip gallery list --clips` shows."
+        )
+    return matches[0]

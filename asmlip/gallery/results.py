@@ -1,0 +1,92 @@
+"""What a gallery tells its user."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class EnrolledClip:
+    """One clip that a gallery holds. ``source`` only records where it came from."""
+
+    number: int
+    source: str
+    word: str | None
+    seconds: float  # without still stretches
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """One enrolled person."""
+
+    name: str
+    clips: tuple[EnrolledClip, ...]
+
+    @property
+    def seconds(self) -> float:
+        """The usable video in all of this person's clips."""
+        return round(sum(clip.seconds for clip in self.clips), 2)
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """What enrolling one person's clips did. By the time it exists, it is safely on disk."""
+
+    speaker: Speaker  # with earlier clips too
+    added: int
+    repeated: tuple[str, ...]  # clips that the gallery held already
+    errors: tuple[str, ...]  # one for each refused clip
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The answer about one clip."""
+
+    clip: str
+    speaker: str | None  # None for unknown, rejected or refused
+    score: float | None  # of the best candidate, or of the claimed speaker
+    threshold: float | None
+    candidates: tuple[tuple[str, float], ...] = ()  # names and scores, the best first
+    error: str | None = None  # why the clip was refused
+
+    @property
+    def accepted(self) -> bool:
+        """Whether the score reached the threshold."""
+        return self.speaker is not None
+
+
+@dataclass(frozen=True)
+class Rates:
+    """The errors of held-out claims at the threshold for one claim."""
+
+    far: float  # the share of strangers' claims that the threshold is meant to accept
+    threshold: float
+    false_rejects: int
+    true_claims: int
+    false_accepts: int
+    false_claims: int
+    errors: tuple[str, ...] = ()  # one for each clip that could not be used
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How one person's clips fared when each was left out."""
+
+    speaker: str
+    tested: int  # none with a single clip, which cannot be spared
+    recognised: int  # those that `identify` would have given this name
+    lowest_score: float | None
+    confusable_with: tuple[str, ...]
+
+    @property
+    def weak(self) -> bool:
+        """Whether any clip was missed."""
+        return self.recognised < self.tested
+
+
+@dataclass(frozen=True)
+class Check:
+    """The result of leaving out one clip at a time."""
+
+    speakers: tuple[Standing, ...]
+    rates: Rates

@@ -1,0 +1,133 @@
+"""A gallery in memory: its models and its threshold, and the decisions that follow from them."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from asmlip.errors import InputError
+from asmlip.gallery.calibration import DEFAULT_FAR, Calibration, far_per_speaker
+from asmlip.gallery.footage import Footage
+from asmlip.gallery.results import Decision
+from asmlip.gallery.setup import Setup
+from asmlip.gallery.store import Store
+from asmlip.gallery.training import Models, is_trained, usable_by_speaker
+from asmlip.gallery.trials import own_threshold
+from asmlip.systems import Sample
+
+
+@dataclass(frozen=True)
+class State:
+    """All that decisions need, as of one `Store.stamp`."""
+
+    path: Path
+    setup: Setup
+    trained: Models | None  # None with too few speakers
+    calibration: Calibration | None  # takes the place of the system's shipped threshold
+    far: float  # the operating point when none is asked for
+
+    @classmethod
+    def stored(cls, setup: Setup, store: Store) -> Self:
+        """Read what the file holds, and train nothing."""
+        setup.require_match(store)
+        models = Models.load(setup.system, store) if is_trained(store) else None
+        calibration = store.find("meta", "calibration") or store.find("meta", "estimate")
+        far = json.loads(store.find("meta", "far") or str(DEFAULT_FAR))
+        return cls(store.path, setup, models, Calibration.from_bytes(calibration), far)
+
+    @classmethod
+    def complete(cls, setup: Setup, store: Store, *, save: bool = False) -> Self:
+        """Read the file, and make up for what a change has dropped from it.
+
+        A command that changes the clips ends with this. If it is killed before that, the gallery
+        still works, because readers do the same in memory.
+        """
+        state = cls.stored(setup, store)
+        models, calibration = state.trained, state.calibration
+        if models is None:
+            entries = store.entries()
+            if len(usable_by_speaker(entries)) < setup.system.min_speakers:
+                return state
+            models = Models.train(setup.system, store, entries)
+            if save:
+                models.save(store)
+                store.put("meta", "trained", b"")
+        if not (calibration or setup.has_threshold or store.find("meta", "estimate") is not None):
+            calibration = own_threshold(setup, store)
+            if save:
+                store.put("meta", "estimate", calibration.to_bytes() if calibration else b"")
+        return cls(store.path, setup, models, calibration, state.far)
+
+    @property
+    def models(self) -> Models:
+        """The trained models, or an error that says what they lack."""
+        if self.trained is None:
+            least = self.setup.system.min_speakers
+            lack = (
+                f"{self.setup.name} needs {least} speakers" if least > 1 else "nobody is enrolled"
+            )
+            raise InputError(f"{self.path}: {lack}. Add more with `asmlip enroll`.")
+        return self.trained
+
+    @property
+    def decides(self) -> bool:
+        """Whether there are models and a threshold."""
+        return bool(self.trained and (self.calibration or self.setup.has_threshold))
+
+    def threshold(self, far: float | None = None, speakers: int = 1) -> float:
+        """Return the score at which the share ``far`` of strangers match any of ``speakers``."""
+        far = far_per_speaker(far or self.far, speakers)
+        threshold = (self.calibration or self.setup.system).threshold(far)
+        if threshold is None:
+            raise InputError(
+                f"{self.path}: {self.setup.name} ships no threshold, and the gallery has too few "
+                "clips to fit one. Enrol more clips or speakers, or give further clips to "
+                "`asmlip gallery calibrate --list`."
+            )
+        return float(threshold)
+
+    def candidates(self, word: str | None, claimed: str | None = None) -> list[str]:
+        """Return who a clip of ``word`` may be: the claimed speaker, or else anybody."""
+        if self.setup.system.needs_word and not word:
+            raise InputError(f"{self.setup.name} is text dependent: give the word with --word.")
+        names = [name for name in self.models.candidates(word) if claimed in (None, name)]
+        if not names:
+            who = "nobody has" if claimed is None else f"{claimed!r} has not"
+            raise InputError(f"{self.path}: {who} enrolled the word {word!r}.")
+        return names
+
+    def scores(
+        self, clip: str, footage: Footage | InputError, word: str | None
+    ) -> dict[str, float]:
+        """Return one clip's score for each speaker it can be compared with."""
+        if isinstance(footage, InputError):
+            raise footage
+        try:
+            row = self.models.score([Sample(footage.probe, word=word)])[0]
+        except InputError as error:
+            raise InputError(f"{clip}: {error}") from None
+        scores = zip(self.models.speakers, row.tolist(), np.isfinite(row).tolist(), strict=True)
+        return {name: score for name, score, finite in scores if finite}
+
+    def decide(
+        self,
+        clip: str,
+        footage: Footage | InputError,
+        word: str | None,
+        names: list[str],
+        threshold: float,
+        top: int,
+    ) -> Decision:
+        """Accept the best of ``names`` if it reaches the threshold and ties with nobody."""
+        try:
+            scores = self.scores(clip, footage, word)
+            if not (ranked := sorted(filter(scores.__contains__, names), key=lambda n: -scores[n])):
+                raise InputError(f"{clip}: {self.setup.name} gave it no finite score.")
+        except InputError as error:
+            return Decision(clip, None, None, threshold, error=str(error))
+        best = scores[ranked[0]]
+        accepted = best >= threshold and all(scores[name] < best for name in ranked[1:2])
+        candidates = tuple((name, scores[name]) for name in ranked[:top])
+        return Decision(clip, ranked[0] if accepted else None, best, threshold, candidates)

@@ -1,0 +1,250 @@
+"""The gallery file: an SQLite database whose every row ends with a checksum."""
+
+import functools
+import json
+import math
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from asmlip.arrays import Array, Arrays
+from asmlip.errors import InputError
+
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"alip")
+
+_TABLES = {
+    "meta": "key TEXT PRIMARY KEY, value BLOB",
+    "clips": "key INTEGER PRIMARY KEY, speaker TEXT, source TEXT, face INTEGER, word TEXT, "
+    "frames INTEGER, fingerprints BLOB",
+    "mouths": "key INTEGER PRIMARY KEY, value BLOB",
+    "features": "key INTEGER PRIMARY KEY, value BLOB",
+    "models": "key TEXT PRIMARY KEY, value BLOB",
+}
+_PATIENCE = 3600  # seconds to wait for another command, which may be rebuilding
+_QUICK_TO_READ = 32 * 2**20  # bytes
+_SMALL_IN_MEMORY = 256 * 2**20
+
+
+class NoGalleryError(InputError):
+    """Nothing is at the path yet, which only enrolment may change."""
+
+
+class Entry(NamedTuple):
+    """A row of the table of clips."""
+
+    number: int
+    speaker: str
+    source: str
+    face: int | None
+    word: str | None
+    frames: int  # usable ones. With none, the clip has no features.
+    fingerprints: bytes  # little-endian uint64
+
+
+class Store:
+    """The rows of a gallery during one transaction."""
+
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self.path = path
+        self._sql = connection.execute
+        self.stamp = self.find("meta", "stamp")  # every change replaces it
+
+    def rows(self, table: str, key: str | int | None = None) -> Iterator[list[Any]]:
+        """Yield every row of a table, or the one with ``key``."""
+        where, values = ("", ()) if key is None else ("WHERE key = ?", (key,))
+        for *row, checksum in self._sql(f"SELECT * FROM {table} {where} ORDER BY rowid", values):
+            if checksum != _checksum(row):
+                raise _damaged(self.path, f"a row of its {table} fails its checksum")
+            yield row
+
+    def find(self, table: str, key: str | int) -> bytes | None:
+        """Return the value of a row that may be absent."""
+        return next((value for _, value in self.rows(table, key)), None)
+
+    def get(self, table: str, key: str | int) -> bytes:
+        """Return the value of a row that must be there."""
+        if (value := self.find(table, key)) is None:
+            raise _damaged(self.path, f"a row of its {table} is missing")
+        return value
+
+    def put(self, table: str, *row: Any) -> None:
+        """Add a row, or replace the one with the same key."""
+        self._sql(f"REPLACE INTO {table} VALUES ({'?, ' * len(row)}?)", (*row, _checksum(row)))
+
+    def delete(self, table: str, *keys: str | int) -> None:
+        """Delete those of the rows that exist."""
+        for key in keys:
+            self._sql(f"DELETE FROM {table} WHERE key = ?", (key,))
+
+    def clear(self, table: str) -> None:
+        """Delete all rows."""
+        self._sql(f"DELETE FROM {table}")
+
+    def entries(self) -> list[Entry]:
+        """Return the clips, in the order of their enrolment."""
+        return [Entry(*row) for row in self.rows("clips")]
+
+    def verify(self, *, if_quick: bool = False) -> None:
+        """Look for damage in the whole file, and not only in the rows that get read."""
+        if if_quick and self.path.stat().st_size > _QUICK_TO_READ:
+            return
+        if self._sql("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+            raise _damaged(self.path, "its structure is inconsistent")
+        for table in _TABLES:
+            for _ in self.rows(table):
+                pass
+
+
+@contextmanager
+def transaction(path: Path, *, write: bool = False, create: bool = False) -> Iterator[Store]:
+    """Give a consistent view of the file. Changes reach the disk together at the end, or never.
+
+    With ``create``, a missing file becomes a gallery whose tables are empty.
+    """
+    if create:
+        _create_empty(path)
+    with _connection(path) as connection:
+        connection.execute("BEGIN IMMEDIATE" if write or create else "BEGIN")
+        application, version = (
+            connection.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("application_id", "user_version")
+        )
+        if _is_unborn(path):
+            if not create:
+                raise NoGalleryError(
+                    f"{path}: the file is empty. `asmlip enroll` starts a gallery."
+                )
+            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
+            for table, columns in _TABLES.items():
+                connection.execute(f"CREATE TABLE {table} ({columns}, checksum INTEGER)")
+        elif application != APPLICATION_ID:
+            raise _foreign(path)
+        elif version > FORMAT:
+            raise InputError(
+                f"{path}: a newer asmlip wrote this gallery (format {version}; this one reads "
+                f"format {FORMAT}). Upgrade asmlip to use it."
+            )
+        elif version < 1:
+            raise _damaged(path, "it has no format version")
+        store = Store(path, connection)
+        yield store
+        if connection.total_changes:
+            store.stamp = os.urandom(8)
+            store.put("meta", "stamp", store.stamp)
+        connection.execute("COMMIT")
+
+
+def _is_unborn(path: Path) -> bool:
+    """Whether this is the empty, private file that a gallery starts as."""
+    status = path.stat()
+    return not status.st_size and (os.name == "nt" or not status.st_mode & 0o77)
+
+
+def compact(path: Path) -> None:
+    """Rewrite the file. Deleted rows are zeroed, but SQLite leaves copies of rows that it moved."""
+    with _connection(path) as connection:
+        if path.stat().st_size < _SMALL_IN_MEMORY:
+            connection.execute("PRAGMA temp_store = MEMORY")
+        connection.execute("VACUUM")
+
+
+def pack(arrays: Arrays) -> bytes:
+    """Return a line of JSON that lists each name, type and shape, then the arrays' bytes.
+
+    Thousands of these load in the time that a hundred ``.npz`` archives take.
+    """
+    values = {name: np.asarray(array) for name, array in arrays.items()}
+    if odd := [name for name, array in values.items() if array.dtype.kind in "OV"]:
+        raise InputError(f"A gallery stores arrays of numbers or text, which {odd[0]!r} is not.")
+    header = json.dumps([[name, array.dtype.str, array.shape] for name, array in values.items()])
+    return b"".join([header.encode(), b"\n", *(array.tobytes() for array in values.values())])
+
+
+def unpack(content: bytes) -> dict[str, Array]:
+    """Undo `pack`."""
+    start = content.index(b"\n") + 1
+    return {
+        # A copy is aligned and writable, as compiled kernels expect.
+        name: np.ndarray(shape, dtype, content, start + offset).copy()
+        for name, dtype, shape, offset in _layout(content[:start])
+    }
+
+
+@functools.lru_cache(maxsize=64)
+def _layout(header: bytes) -> list[tuple[str, np.dtype[Any], list[int], int]]:
+    layout, offset = [], 0
+    for name, code, shape in json.loads(header):
+        dtype = np.dtype(code)
+        if dtype.hasobject:
+            raise InputError("The gallery holds Python objects, which asmlip never stores.")
+        layout.append((name, dtype, shape, offset))
+        offset += dtype.itemsize * math.prod(shape)
+    return layout
+
+
+def _checksum(row: Any) -> int:
+    checksum = 0
+    for value in row:
+        text = "" if value is None else value
+        checksum = zlib.crc32(text if isinstance(text, bytes) else f"{text}\0".encode(), checksum)
+    return checksum
+
+
+def _create_empty(path: Path) -> None:
+    # SQLite would create the file readable by all. Its journal takes the mode given here.
+    try:
+        with suppress(FileExistsError):
+            os.close(os.open(path.resolve(), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except OSError as error:
+        raise InputError(f"{path}: cannot create the gallery: {error.strerror}.") from None
+
+
+@contextmanager
+def _connection(path: Path) -> Iterator[sqlite3.Connection]:
+    if not path.exists():
+        raise NoGalleryError(f"{path}: there is no such gallery. `asmlip enroll` starts one.")
+    if not path.is_file():
+        raise _foreign(path)
+    address = f"{path.resolve().as_uri()}?mode=rw"
+    try:
+        # Closing rolls back whatever was not committed.
+        with closing(sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)) as opened:
+            for setting in ("secure_delete = ON", "synchronous = EXTRA", "trusted_schema = OFF"):
+                opened.execute(f"PRAGMA {setting}")
+            yield opened
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        raise _explained(path, error) from None
+
+
+def _explained(path: Path, error: Exception) -> InputError:
+    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+        case sqlite3.SQLITE_NOTADB:
+            return _foreign(path)
+        case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
+            cause = "the disk is full or failing. The gallery keeps what was reported done"
+        case sqlite3.SQLITE_BUSY:
+            cause = "another program has kept the gallery locked for too long"
+        case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
+            cause = "you lack permission for the gallery or its folder"
+        case sqlite3.SQLITE_TOOBIG:
+            cause = "a clip or a model is over the limit of 1 GB. Use shorter or fewer clips"
+        case _:
+            return _damaged(path, "its structure cannot be read")
+    return InputError(f"{path}: {cause}.")
+
+
+def _foreign(path: Path) -> InputError:
+    what = "a folder, " if path.is_dir() else "" if path.stat().st_size else "empty, "
+    return InputError(f"{path}: this is {what}not an asmlip gallery. It was left as it is.")
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path}: the gallery is damaged: {cause}. Restore a copy, or enrol anew.")

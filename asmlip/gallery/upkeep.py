@@ -1,0 +1,124 @@
+"""Checking, calibrating and rebuilding a gallery."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+
+from asmlip.arrays import Arrays
+from asmlip.errors import InputError
+from asmlip.gallery.calibration import MIN_SCORES, Calibration
+from asmlip.gallery.enrolment import FootageIndex, save_clip
+from asmlip.gallery.footage import Footage, use_kept
+from asmlip.gallery.people import tidy, tidy_word
+from asmlip.gallery.results import Check, Rates
+from asmlip.gallery.setup import Setup, record
+from asmlip.gallery.state import State
+from asmlip.gallery.store import Entry, Store, unpack
+from asmlip.gallery.training import forget_models
+from asmlip.gallery.trials import (
+    Trials,
+    fit_threshold,
+    leave_clips_out,
+    leave_speakers_out,
+    standings,
+)
+from asmlip.io import Row
+from asmlip.parallel import parallel_map
+
+_CLIPS_AT_ONCE = 512
+_FEW_PEOPLE = 5
+
+
+def check(state: State, store: Store, far: float | None) -> Check:
+    """Judge the speakers and the threshold on the gallery's own clips."""
+    threshold = state.threshold(far, len(state.models.speakers))
+    enrolled = leave_clips_out(state.setup, store)
+    strangers = leave_speakers_out(state.setup, store)
+    speakers = tuple(standings(enrolled, strangers, threshold))
+    return Check(speakers, _rates(state, far or state.far, enrolled, strangers))
+
+
+def further_trials(
+    state: State, store: Store, clips: Iterable[tuple[Row, Footage | InputError]]
+) -> tuple[Trials, Trials, list[str]]:
+    """Score clips from outside the gallery: those of the enrolled, of strangers, and the errors."""
+    index, names = FootageIndex(store.entries()), state.models.speakers
+    scored, errors = [], []
+    for row, footage in clips:
+        try:
+            if isinstance(footage, Footage) and any(
+                entry.face == row.clip.face for entry in index.sharing(footage)
+            ):
+                raise InputError(f"{row.clip}: this footage is enrolled, so it tests nothing.")
+            if not (scores := state.scores(str(row.clip), footage, tidy_word(row.word))):
+                raise InputError(f"{row.clip}: nobody has enrolled its word, {row.word!r}.")
+            scored.append((tidy(row.speaker), np.array([scores.get(n, np.nan) for n in names])))
+        except InputError as error:
+            errors.append(str(error))
+    return (
+        Trials.of(list(names), [pair for pair in scored if pair[0] in names]),
+        Trials.of(list(names), [pair for pair in scored if pair[0] not in names]),
+        errors,
+    )
+
+
+def calibrate(
+    state: State, far: float, enrolled: Trials, strangers: Trials, errors: Sequence[str]
+) -> tuple[Calibration, Rates]:
+    """Fit a threshold, and count its errors on the same scores."""
+    if (calibration := fit_threshold(strangers, enrolled)) is None:
+        found = max(len(strangers.impostor), len(enrolled.impostor))
+        problem = (
+            f"{state.path}: a threshold needs {MIN_SCORES} false claims, and these clips give "
+            f"{found}. Enrol more people, or give clips of strangers with --list."
+        )
+        raise InputError("\n".join([*errors, problem]))
+    rates = _rates(dataclasses.replace(state, calibration=calibration), far, enrolled, strangers)
+    people = len(set((strangers if calibration.floor is None else enrolled).truth))
+    warnings = []
+    if people < _FEW_PEOPLE or calibration.count * far < 1:
+        warnings.append(
+            f"This threshold is extrapolated from {calibration.count} false claims by {people} "
+            f"{'person' if people == 1 else 'people'}. Clips of more strangers would make it surer."
+        )
+    return calibration, dataclasses.replace(rates, errors=tuple(errors), warnings=tuple(warnings))
+
+
+def rebuild(setup: Setup, store: Store, jobs: int | None) -> list[str]:
+    """Make all features and models anew, and return an error for each clip that is set aside."""
+    entries, errors = store.entries(), []
+    convert = partial(_converted, setup, record(store)["lips"] != setup.lips.digest)
+    for start in range(0, len(entries), _CLIPS_AT_ONCE):
+        chunk = entries[start : start + _CLIPS_AT_ONCE]
+        work = [(entry, unpack(store.get("mouths", entry.number))) for entry in chunk]
+        results = parallel_map(convert, work, jobs=jobs, label="Rebuilding")
+        for entry, footage in zip(chunk, results, strict=True):
+            if isinstance(footage, Footage):
+                save_clip(store, entry, footage)
+            else:  # the mouth stays, for a later rebuild that can use it
+                errors.append(str(footage))
+                store.put("clips", *entry._replace(frames=0))
+                store.delete("features", entry.number)
+    if errors and len(errors) == len(entries):
+        raise InputError(f"{errors[0]}\n{store.path}: no clip suits {setup.name}. Nothing changed.")
+    setup.save(store)
+    forget_models(store)
+    store.delete("meta", "calibration", "estimate", "far")
+    State.complete(setup, store, save=True)
+    return errors
+
+
+def _converted(setup: Setup, new_lips: bool, clip: tuple[Entry, Arrays]) -> Footage | InputError:
+    entry, kept = clip
+    if setup.system.needs_word and not entry.word:
+        return InputError(f"{entry.source}: {setup.name} needs its word, and none was enrolled.")
+    return use_kept(setup, kept, entry.source, enrol=True, refit=new_lips or not entry.frames)
+
+
+def _rates(state: State, far: float, enrolled: Trials, strangers: Trials) -> Rates:
+    threshold, genuine = state.threshold(far), enrolled.genuine
+    impostor = max(strangers.impostor, enrolled.impostor, key=lambda s: min(len(s), MIN_SCORES))
+    rejects, accepts = int(np.sum(genuine < threshold)), int(np.sum(impostor >= threshold))
+    return Rates(far, threshold, rejects, len(genuine), accepts, len(impostor))
