@@ -63,7 +63,7 @@ class Statistics:
 
     @classmethod
     def of(cls, centres: Array, arcs: Array, moments: Array, squares: Array | None = None) -> Self:
-        """Take apart ``moments``, the product of occupancies and `gaussians.expand`'s rows."""
+        """Take apart ``moments``, the product of occupancies and `kernels.expand`'s rows."""
         dimensions = centres.shape[-1]
         sums, occupancy, own_squares = np.split(moments, [dimensions, dimensions + 1], axis=-1)
         squares = own_squares if squares is None else squares

@@ -1,8 +1,8 @@
-"""All Gaussians' log-densities as one matrix product: ``expand(frames) @ coefficients(...).T``.
+"""All Gaussians' log-densities as one matrix product: expanded frames × `coefficients`.
 
-A frame x expands to [x, 1, x²]. With tied variances the x² part is the same for every Gaussian,
-so it is left out of the product, and `tied_term` adds it once per sequence. Frames and means
-are measured from a nearby centre, or the expanded square would cancel away its own precision.
+`kernels.expand` turns a frame x into [x, 1, x²]. With tied variances the x² part is the same for
+every Gaussian, so it is left out of the product, and `tied_term` adds it once per sequence. Frames
+and means are measured from a nearby centre, or the square would cancel away its own precision.
 """
 
 import numpy as np
@@ -17,17 +17,6 @@ def log2(probabilities: Array) -> Array:
     """Return base-2 logarithms, with `IMPOSSIBLE` for zero."""
     zeros = np.full(probabilities.shape, IMPOSSIBLE)
     return np.log2(probabilities, out=zeros, where=probabilities > 0)
-
-
-def expand(frames: Array, centre: Array, *, tied: bool) -> Array:
-    """Return (T, D + 1) rows if ``tied``, and otherwise (T, 2D + 1)."""
-    dimensions = frames.shape[1]
-    rows = np.empty((len(frames), dimensions * (1 if tied else 2) + 1))
-    np.subtract(frames, centre, out=rows[:, :dimensions])
-    rows[:, dimensions] = 1
-    if not tied:
-        np.square(rows[:, :dimensions], out=rows[:, dimensions + 1 :])
-    return rows
 
 
 def coefficients(weights: Array, offsets: Array, variances: Array, *, tied: bool) -> Array:

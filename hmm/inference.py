@@ -39,7 +39,7 @@ def decode(model: HMM, sequence: ArrayLike) -> Alignment:
 def posteriors(model: HMM, sequence: ArrayLike) -> Posteriors:
     """Return the occupancies of a (T, D) sequence, by the forward-backward algorithm."""
     occupancy, bounds = _densities(model, sequence)
-    arcs = kernels.widen(arc_matrix(model.start, model.transitions, exits(model.end)))
+    arcs = arc_matrix(model.start, model.transitions, exits(model.end))
     scores, counts = kernels.forward_backward(occupancy, bounds, arcs)
     require_paths(scores, bounds[1:], model)
     components = occupancy.transpose(2, 0, 1)
@@ -69,7 +69,8 @@ def _densities(model: HMM, sequence: ArrayLike) -> tuple[Array, Array]:
     frames, bounds = joined(as_sequences([sequence], model.dimensions))
     centre = frames.mean(axis=0)
     rows = gaussians.coefficients(model.weights, model.means - centre, model.variances, tied=False)
-    densities = rows.reshape(-1, rows.shape[-1]) @ gaussians.expand(frames, centre, tied=False).T
+    expanded, _ = kernels.expand(frames, bounds, centre, False)
+    densities = rows.reshape(-1, rows.shape[-1]) @ expanded.T
     return densities.reshape(*model.weights.shape, -1), bounds
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm import gaussians
+from hmm import kernels
 from hmm.estimation import (
     PARAMETERS,
     PROBABILITY_FLOOR,
@@ -61,7 +61,7 @@ def initialise(
 
     rng = np.random.default_rng(seed)
     standardised = (frames - mean) / np.sqrt(flat.variances[0, 0])
-    rows = gaussians.expand(frames, mean, tied=False)
+    rows, _ = kernels.expand(frames, bounds, mean, False)
 
     def segmental_k_means(path: Array) -> HMM:
         occupancy = np.zeros((*shape, len(frames)))

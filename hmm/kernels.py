@@ -33,12 +33,6 @@ _kernel = njit(
 )
 
 
-def widen(probabilities: Array) -> Array:
-    """Return the wide form of plain probabilities: mantissas and exponents on a new first axis."""
-    mantissas, exponents = np.frexp(probabilities)
-    return np.array([mantissas, np.where(mantissas > 0, exponents, IMPOSSIBLE)], order="C")
-
-
 def _reinterpreting(source: Any, target: Any) -> Any:
     def bitcast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(target))
@@ -62,10 +56,10 @@ def _power(exponent: float) -> float:
     """Return 2**exponent. The C library's function would stop a loop from vectorising."""
     whole = np.rint(exponent)
     x = exponent - whole
-    c, square = _POWER_SERIES, x * x
-    even = c[0] + square * (c[2] + square * (c[4] + square * (c[6] + square * c[8])))
-    odd = c[1] + square * (c[3] + square * (c[5] + square * (c[7] + square * c[9])))
-    return (even + x * odd) * _whole_power(whole)
+    c, x2 = _POWER_SERIES, x * x
+    x4 = x2 * x2  # Estrin's scheme has shorter chains of dependence than Horner's
+    high = (c[4] + x * c[5]) + x2 * (c[6] + x * c[7]) + x4 * (c[8] + x * c[9])
+    return ((c[0] + x * c[1]) + x2 * (c[2] + x * c[3]) + x4 * high) * _whole_power(whole)
 
 
 @_kernel
@@ -75,6 +69,11 @@ def _normalised(mantissa: float, exponent: float) -> tuple[float, float]:
     biased = _float((bits >> _FRACTION_BITS) | _bits(_INTEGER_IN_LOW_BITS))
     fraction = _float((bits & (2**_FRACTION_BITS - 1)) | _bits(1.0))
     return fraction, exponent + (biased - (_INTEGER_IN_LOW_BITS + _BIAS))
+
+
+@_kernel
+def _widen(probability: float) -> tuple[float, float]:
+    return _normalised(probability, 0.0) if probability > 0 else (0.0, IMPOSSIBLE)
 
 
 @_kernel
@@ -103,6 +102,51 @@ def _mix(gaussians: Array, mantissas: Array, exponents: Array) -> None:
 
 
 @_kernel
+def expand(frames: Array, bounds: Array, centre: Array, tied: bool) -> tuple[Array, Array]:
+    """Return each frame less the centre as [x, 1], or [x, 1, x²] unless ``tied``.
+
+    Also return each sequence's sum of x², for ``bounds`` as in `forward_backward`.
+    """
+    size = len(centre)
+    rows = np.empty((len(frames), size + 1 if tied else 2 * size + 1))
+    squares = np.empty((len(bounds) - 1, size))
+    for n in range(len(squares)):
+        squares[n] = 0.0
+        for t in range(bounds[n], bounds[n + 1]):
+            frame, row = frames[t], rows[t]
+            for d in range(size):
+                row[d] = x = frame[d] - centre[d]
+                squares[n, d] += x * x
+            row[size] = 1.0
+            if not tied:
+                for d in range(size):
+                    row[size + 1 + d] = row[d] * row[d]
+    return rows, squares
+
+
+@_kernel
+def diagonals(start: Array, transitions: Array, end: Array) -> tuple[Array, Array]:
+    """Return the ``shifts`` and ``arcs`` of `advance`, from K models' stacked probabilities."""
+    models, states = start.shape
+    shifts, arcs = np.empty(states, np.int64), np.empty((states + 2, 2, states * models))
+    used = 0
+    for diagonal in range(-2, states):
+        needed = diagonal <= 0
+        for j in range(states):
+            for k in range(models):
+                if diagonal < 0:
+                    arc = start[k, j] if diagonal == -2 else end[k, j]
+                else:
+                    arc = transitions[k, (j + diagonal) % states, j]
+                arcs[used, 0, j * models + k], arcs[used, 1, j * models + k] = _widen(arc)
+                needed |= arc > 0
+        if diagonal >= 0:
+            shifts[used - 2] = diagonal * models
+        used += needed
+    return shifts[: used - 2], arcs[:used]
+
+
+@_kernel
 def advance(
     gaussians: Array,
     owners: Array,
@@ -119,7 +163,7 @@ def advance(
     gaussians: (T, M, L) log2 densities, weights included.
     owners: (T + 2,) each frame's sequence, from the frame before these to the frame after.
     shifts: (B,) for each diagonal of the transition matrix in use, the lane that feeds lane 0.
-    arcs: (2, B + 2, L) wide: those diagonals by target lane, then the start, then the exit.
+    arcs: (2 + B, 2, L) wide: the start, the exit, then those diagonals by target lane.
     alpha: (2, 2L) wide, carried between calls. It is stored twice so that a shift wraps round.
     scores: (N, K) receives the log2 likelihood of each sequence that ends here.
     """
@@ -130,15 +174,16 @@ def advance(
         _mix(gaussians[t], emission, emission_exp)
         if owners[t] != owners[t + 1]:
             for i in range(lanes):
-                total[i], total_exp[i] = arcs[0, -2, i], arcs[1, -2, i]
+                total[i], total_exp[i] = arcs[0, 0, i], arcs[0, 1, i]
         else:
             source, source_exp = alpha[0, shifts[0] :], alpha[1, shifts[0] :]
             for i in range(lanes):
-                total[i], total_exp[i] = source[i] * arcs[0, 0, i], source_exp[i] + arcs[1, 0, i]
+                total[i], total_exp[i] = source[i] * arcs[2, 0, i], source_exp[i] + arcs[2, 1, i]
             for b in range(1, len(shifts)):
                 source, source_exp = alpha[0, shifts[b] :], alpha[1, shifts[b] :]
+                arc = arcs[2 + b]
                 for i in range(lanes):
-                    path, path_exp = source[i] * arcs[0, b, i], source_exp[i] + arcs[1, b, i]
+                    path, path_exp = source[i] * arc[0, i], source_exp[i] + arc[1, i]
                     total[i], total_exp[i] = _join(total[i], total_exp[i], path, path_exp, best)
         for i in range(lanes):
             value, exponent = _normalised(total[i] * emission[i], total_exp[i] + emission_exp[i])
@@ -148,7 +193,7 @@ def advance(
             for k in range(models):
                 value, exponent = 0.0, IMPOSSIBLE
                 for i in range(k, lanes, models):
-                    path, path_exp = alpha[0, i] * arcs[0, -1, i], alpha[1, i] + arcs[1, -1, i]
+                    path, path_exp = alpha[0, i] * arcs[1, 0, i], alpha[1, i] + arcs[1, 1, i]
                     value, exponent = _join(value, exponent, path, path_exp, best)
                 scores[owners[t + 1], k] = exponent + np.log2(max(value, 1e-300))
 
@@ -158,14 +203,17 @@ def forward_backward(gaussians: Array, bounds: Array, arcs: Array) -> tuple[Arra
     """Turn one model's log2 densities (S, M, T) into posterior occupancies, in place.
 
     bounds: (N + 1,) where each sequence starts in T, and where the last ends.
-    arcs: (2, S + 1, S + 1) wide transitions; the start is the last row, the exit the last column.
+    arcs: (S + 1, S + 1) transitions; the start is the last row, the exit the last column.
     Returns the sequences' log2 likelihoods, and the expected uses of each arc.
     """
     states, mixtures, frames = gaussians.shape
     emission, emission_exp = np.empty((states, frames)), np.empty((states, frames))
     for j in range(states):
         _mix(gaussians[j], emission[j], emission_exp[j])
-    arc, arc_exp = arcs[0], arcs[1]
+    arc, arc_exp = np.empty(arcs.shape), np.empty(arcs.shape)
+    for i in range(states + 1):
+        for j in range(states + 1):
+            arc[i, j], arc_exp[i, j] = _widen(arcs[i, j])
     alpha, alpha_exp = np.empty((frames, states)), np.empty((frames, states))
     ahead, ahead_exp = np.empty((2, states)), np.empty((2, states))  # emission × beta
     scores, counts = np.empty(len(bounds) - 1), np.zeros(arc.shape)

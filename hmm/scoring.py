@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hmm import gaussians, kernels
-from hmm.model import HMM, Array, exits
+from hmm.model import HMM, Array, Topology, exits
 from hmm.sequences import as_sequences, joined, require_paths
 
 # Work goes in pieces that stay in the processor's cache, whatever the size of the call.
-_GAUSSIANS_AT_ONCE = 640
-_FRAMES_AT_ONCE = 80
+_GAUSSIANS_AT_ONCE = 1280
+_DENSITIES_AT_ONCE = 36_000
+_LEAST_FRAMES_AT_ONCE = 64
 _VALUES_AT_ONCE = 2**17
 
 
@@ -35,14 +36,15 @@ def score(
     scores = np.empty((len(arrays), len(models)))
     if not scores.size:
         return scores
-    lengths = np.array([len(array) for array in arrays])
-    batch_of = np.cumsum(lengths) * models[0].dimensions // _VALUES_AT_ONCE
-    batches = [0, *(np.flatnonzero(batch_of[1:] != batch_of[:-1]) + 1), len(arrays)]
+    lengths = list(map(len, arrays))
+    step = max(_VALUES_AT_ONCE * len(arrays) // (sum(lengths) * models[0].dimensions), 1)
     for columns, bank in _banks(models):
-        for first, last in pairwise(batches):
-            frames, bounds = joined(arrays[first:last], first)
-            scores[first:last, columns] = _score(bank, frames, bounds, method == "viterbi")
-    worst = int(scores.min(axis=0).argmin())
+        for first in range(0, len(arrays), step):
+            frames, bounds = joined(arrays[first : first + step], first)
+            scores[first : first + step, columns] = _score(
+                bank, frames, bounds, method == "viterbi"
+            )
+    worst = int(scores.argmin()) % len(models)
     require_paths(scores[:, worst], lengths, models[worst], name=f"model {worst}")
     return scores
 
@@ -93,56 +95,62 @@ def _banks(models: Sequence[HMM]) -> Iterator[tuple[list[int], _Bank]]:
 def _stack(models: Sequence[HMM]) -> _Bank | None:
     """Stack models, unless they lie so far apart that a common centre would cost precision."""
     count, (states, _, dimensions) = len(models), models[0].means.shape
-    variances = np.array([model.variances[0, 0] for model in models])
-    tied = all(model.tied_variances for model in models) and (variances == variances[0]).all()
-    variances = variances[0] if tied else np.array([model.variances for model in models])
+    vectors = {model.tied_variances and model.variances[0, 0].tobytes() for model in models}
+    tied = len(vectors) == 1 and models[0].tied_variances
+    variances = models[0].variances[0, 0] if tied else np.array([m.variances for m in models])
     weights = np.array([model.weights for model in models])
     offsets = np.array([model.means for model in models])
     centre = weights[0].ravel() @ offsets[0].reshape(-1, dimensions) / states
     offsets -= centre
-    rows = gaussians.coefficients(weights, offsets, variances, tied=bool(tied))
+    rows = gaussians.coefficients(weights, offsets, variances, tied=tied)
     if count > 1 and rows[..., dimensions].min(where=weights > 0, initial=0) < -1e7:
         return None
 
-    transitions = np.array([model.transitions for model in models])
-    targets = np.arange(states)
-    sources = (targets + targets[:, None]) % states
-    diagonals = transitions[:, sources, targets]
-    used = diagonals.any(axis=(0, 2))
-    used[0] = True
-    ends = np.array([(model.start, model.end) for model in models])
-    ends[:, 1] = exits(ends[:, 1])
-    arcs = np.concatenate([diagonals[:, used], ends], axis=1).transpose(1, 2, 0)
+    start, transitions, end = (
+        np.array([getattr(model, name) for model in models]) for name in Topology._fields
+    )
+    shifts, arcs = kernels.diagonals(start, transitions, exits(end))
     return _Bank(
         models=count,
         centre=centre,
         tied_variances=variances if tied else None,
         coefficients=np.ascontiguousarray(rows.T).reshape(rows.shape[-1], -1),
-        shifts=targets[used] * count,
-        arcs=kernels.widen(arcs.reshape(len(arcs), -1)),
+        shifts=shifts,
+        arcs=arcs,
     )
 
 
 def _score(bank: _Bank, frames: Array, bounds: Array, best: bool) -> Array:
-    rows = gaussians.expand(frames, bank.centre, tied=bank.tied_variances is not None)
+    rows, squares = kernels.expand(frames, bounds, bank.centre, bank.tied_variances is not None)
     lanes, count = bank.arcs.shape[-1], len(bounds) - 1
-    owners = np.repeat(np.arange(-1, count + 1), [1, *(bounds[1:] - bounds[:-1]), 1])
+    lengths, owners = bounds[1:] - bounds[:-1], np.full(len(rows) + 2, -1)
+    owners[1:-1] = np.arange(count).repeat(lengths)
     scores, alpha = np.empty((count, bank.models)), np.empty((2, 2 * lanes))
-    densities = np.empty((_FRAMES_AT_ONCE, bank.coefficients.shape[1]))
-
-    # BLAS rounds a row according to its place in the product, so no product spans two sequences.
-    cuts = [cut for a, b in pairwise(bounds.tolist()) for cut in range(a, b, _FRAMES_AT_ONCE)]
-    done = 0
-    for first, last, following in zip(
-        cuts, [*cuts[1:], len(rows)], [*cuts[2:], len(rows), np.inf][-len(cuts) :], strict=True
-    ):
-        np.dot(rows[first:last], bank.coefficients, out=densities[first - done : last - done])
-        if following - done > _FRAMES_AT_ONCE:
-            ready = densities[: last - done].reshape(last - done, -1, lanes)
-            kernels.advance(ready, owners[done:], bank.shifts, bank.arcs, best, alpha, scores)
-            done = last
+    width = bank.coefficients.shape[1]
+    at_once = max(_DENSITIES_AT_ONCE // width, _LEAST_FRAMES_AT_ONCE)
+    buffer = np.empty((at_once, width // lanes, lanes))
+    for first, pieces, length in _pieces(lengths, at_once):
+        stacked = rows[first : first + pieces * length].reshape(pieces, length, -1)
+        densities = buffer[: pieces * length]
+        np.matmul(stacked, bank.coefficients, out=densities.reshape(pieces, length, width))
+        kernels.advance(densities, owners[first:], bank.shifts, bank.arcs, best, alpha, scores)
     scores *= gaussians.LN2
     if bank.tied_variances is not None:
-        squares = np.add.reduceat(np.square(rows, out=rows), bounds[:-1])[:, :-1]
         scores += gaussians.tied_term(squares, bank.tied_variances)[:, None]
     return scores
+
+
+def _pieces(lengths: Array, at_once: int) -> Iterator[tuple[int, int, int]]:
+    """Cut frames into runs of equally long pieces: the first frame, how many, and how long.
+
+    BLAS rounds a row according to its place in a product, so each piece is a product of its own,
+    and none spans two sequences.
+    """
+    first = 0
+    for length, run in groupby(lengths.tolist()):
+        count, together = len(list(run)), max(at_once // length, 1)
+        for done in range(0, count, together):
+            pieces = min(together, count - done)
+            for offset in range(0, length, at_once):
+                yield first + offset, pieces, min(at_once, length - offset)
+            first += pieces * length

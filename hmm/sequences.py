@@ -1,6 +1,7 @@
 """Checking sequences, with errors that say which one is at fault and why."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,8 +34,8 @@ def joined(sequences: Sequence[Array], first: int = 0, whose: str = "") -> tuple
     """Return finite frames end to end in float64, and the N + 1 bounds between sequences."""
     if not sequences:
         raise ValueError(f"There are no sequences{whose} to train on.")
-    frames = np.concatenate(sequences, dtype=np.float64)
-    bounds = np.cumsum([0, *map(len, sequences)])
+    frames = np.ascontiguousarray(np.concatenate(sequences, dtype=np.float64))
+    bounds = np.array([0, *accumulate(map(len, sequences))])
     if not -LARGEST <= frames.min() <= frames.max() <= LARGEST:
         row, column = np.argwhere(~(abs(frames) <= LARGEST))[0]
         index, value = np.searchsorted(bounds, row, side="right") - 1, frames[row, column]
@@ -47,7 +48,7 @@ def joined(sequences: Sequence[Array], first: int = 0, whose: str = "") -> tuple
 
 
 def require_paths(
-    scores: Array, lengths: Array, model: HMM, whose: str = "", name: str = ""
+    scores: Array, lengths: Sequence[int] | Array, model: HMM, whose: str = "", name: str = ""
 ) -> None:
     """Raise if any of the kernels' ``scores`` says that no path has its sequence's length."""
     if scores.min() > IMPOSSIBLE / 2:

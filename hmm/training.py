@@ -138,7 +138,7 @@ class _Corpus:
             frames, bounds = joined(as_sequences(own, model.dimensions, whose), whose=whose)
             means.append(frames.mean(axis=0))
             centre = means[0 if one_centre else -1]
-            self.rows.append(gaussians.expand(frames, centre, tied=tied))
+            self.rows.append(kernels.expand(frames, bounds, centre, tied)[0])
             self.bounds.append(bounds)
             frames -= means[-1]
             variances.append(np.einsum("td,td->d", frames, frames) / len(frames))
@@ -163,13 +163,12 @@ class _Corpus:
         )
         arcs = stack.arcs.copy()
         arcs[:, :-1, -1] = exits(arcs[:, :-1, -1])
-        wide_arcs = np.ascontiguousarray(kernels.widen(arcs).swapaxes(0, 1))
         moments, counts = np.empty_like(coefficients), np.empty_like(arcs)
         totals = np.empty(len(arcs))
         for k, (rows, bounds) in enumerate(zip(self.rows, self.bounds, strict=True)):
             flat = coefficients[k].reshape(-1, rows.shape[1]) @ rows.T
             occupancy = flat.reshape(*stack.weights.shape[1:], -1)
-            scores, counts[k] = kernels.forward_backward(occupancy, bounds, wide_arcs[k])
+            scores, counts[k] = kernels.forward_backward(occupancy, bounds, arcs[k])
             totals[k] = scores.sum() * gaussians.LN2
             if totals[k] < kernels.IMPOSSIBLE / 2:
                 require_paths(scores, np.diff(bounds), self.models[k], f" of model {k}")
