@@ -118,10 +118,9 @@ def _read(path: Path, required: tuple[str, ...]) -> list[Row]:
         if not faults:
             clip = Clip(file, start, end, view or "auto", int(face) if face else None, fps)
             name = text["id"] or clip_id(text["path"], clip)
+            fold = text["fold"].removesuffix(".0") or "1"
             word, session = text["word"] or None, text["session"] or None
-            rows.append(
-                Row(clip, text["speaker"], name, word, session, text["fold"] or "1", role, line)
-            )
+            rows.append(Row(clip, text["speaker"], name, word, session, fold, role, line))
     refuse(path, problems)
     if not rows:
         raise InputError(f"{path}: there are no rows under the header.")

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 
 def is_cut_short(file: BinaryIO) -> bool:
-    """Whether an MP4, QuickTime, Matroska, WebM, AVI or GIF file is shorter than it says."""
+    """Whether an MP4, QuickTime, Matroska, WebM, AVI, GIF or DV file is shorter than it says."""
     size = file.seek(0, os.SEEK_END)
     head = _read(file, 0, 256)
     if head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide", b"free"):
@@ -16,6 +16,8 @@ def is_cut_short(file: BinaryIO) -> bool:
         return _end_of_chunks(file) > size
     if head.startswith(b"GIF8"):
         return not _read(file, max(0, size - 512), 512).rstrip(b"\0\r\n ").endswith(b";")
+    if head.startswith(b"\x1f\x07\x00") and len(head) > 3:  # raw DV: PAL or NTSC frames
+        return size % (144_000 if head[3] & 0x80 else 120_000) != 0
     return False
 
 

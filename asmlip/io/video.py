@@ -1,10 +1,9 @@
 """Decoding video files to upright grey pictures with their times."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Literal, TypeAlias, cast
 
@@ -50,9 +49,15 @@ def _pictures(
     if first is None:
         raise InputError(f"{path}: the file is truncated or damaged: no frame can be decoded.")
     picture = _Picture(path, first[2], stream.sample_aspect_ratio)
-    frames = chain([first], frames)
-    for index, time, frame in _deinterlaced(frames) if first[2].interlaced_frame else frames:
-        yield index, time, partial(picture, frame)
+    for (interlaced, *_), run in groupby(chain([first], frames), _layout):
+        for index, time, frame in _deinterlaced(run) if interlaced else run:
+            yield index, time, partial(picture, frame)
+
+
+def _layout(item: _Timed) -> tuple[bool, int, int, str]:
+    """What one filter needs to stay the same."""
+    frame = item[2]
+    return frame.interlaced_frame, frame.width, frame.height, frame.format.name
 
 
 def _timed(
@@ -88,25 +93,21 @@ def _timed(
 
 def _deinterlaced(frames: Iterator[_Timed]) -> Iterator[_Timed]:
     """Rebuild each frame from its first field where it moves, and from both where it is still."""
-    graph = av.filter.Graph()
+    graph, unit = av.filter.Graph(), Fraction(1, 25)
     graph.threads = 1
-    waiting: deque[tuple[int, float]] = deque()
-    configured = False
-    for item in chain(frames, [None]):
-        if item:
-            index, time, frame = item
-            frame.pts, frame.time_base = index, Fraction(1, 25)
-            waiting.append((index, time))
-            if not configured:
-                source = graph.add_buffer(
-                    None, frame.width, frame.height, frame.format, time_base=frame.time_base
-                )
-                yadif = graph.add("yadif", "deint=interlaced")
-                graph.link_nodes(source, yadif, graph.add("buffersink")).configure()
-                configured = True
-        graph.vpush(item[2] if item else None)
-        while len(waiting) > bool(item):  # the filter looks one frame ahead
-            yield *waiting.popleft(), graph.vpull()
+    held = None  # the filter looks one frame ahead
+    for index, time, frame in frames:
+        frame.pts, frame.time_base = index, unit
+        if held is None:
+            source = graph.add_buffer(None, frame.width, frame.height, frame.format, time_base=unit)
+            graph.link_nodes(source, graph.add("yadif"), graph.add("buffersink")).configure()
+        graph.vpush(frame)
+        if held:
+            yield *held, graph.vpull()
+        held = index, time
+    if held:
+        graph.vpush(None)
+        yield *held, graph.vpull()
 
 
 class _Picture:

@@ -21,7 +21,7 @@ def csv(tmp_path):
 
 def test_every_column_is_read(csv, tmp_path):
     text = "Path;Speaker;Role;Word;Start;End;View;Session;Fold;Face;FPS;Notes\n"
-    rows = read_protocol(csv(text + "clips\\a.mp4;007;Train;NA;0,5;1,25;FACE;A;2;2;30;late\n"))
+    rows = read_protocol(csv(text + "clips\\a.mp4;007;Train;NA;0,5;1,25;FACE;A;2.0;2;30;late\n"))
     clip = Clip(tmp_path / "clips/a.mp4", 0.5, 1.25, "face", 2, 30)
     assert rows == [Row(clip, "007", "clips/a@0.5-1.25#2", "NA", "A", "2", "enroll", 2)]
 

@@ -224,6 +224,12 @@ def test_a_truncated_file_is_refused(tmp_path, encode, name, codec, layout, muxe
     assert "truncated" in refusal(path)
 
 
+def test_truncated_dv_is_refused(shared, tmp_path):
+    whole = (shared / "reference/video/sony_good_quality.dv").read_bytes()
+    (tmp_path / "a.dv").write_bytes(whole[:300_000])
+    assert "truncated" in refusal(tmp_path / "a.dv")
+
+
 @pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.avi", "a.mpg"])
 def test_sound_that_outlasts_the_picture_is_no_truncation(tmp_path, encode, name):
     assert len(pixels(encode(tmp_path / name, moving(10), "mpeg2video", sound=2.0))) == 10
