@@ -119,9 +119,12 @@ def maximise(
     if "weights" in update:
         weights = _probabilities(pooled("weights", statistics.choices), weights, probability_floor)
     if "means" in update:
-        occupancy = pooled("means", statistics.occupancy)
-        offsets = pooled("means", statistics.sums) / np.maximum(occupancy, _LEAST_OCCUPANCY)
-        means = np.where(occupancy > _LEAST_OCCUPANCY, statistics.centres + offsets, means)
+        # Tied means weigh each model's frames by its precision, which cancels if they are not.
+        precisions = variances.min(axis=0) / variances if "means" in tie else 1
+        occupancy = pooled("means", statistics.occupancy * precisions)
+        offsets = pooled("means", statistics.sums * precisions) / np.maximum(occupancy, 1e-300)
+        has_data = pooled("means", statistics.occupancy) > _LEAST_OCCUPANCY
+        means = np.where(has_data, statistics.centres + offsets, means)
     if "variances" in update:
         occupancy, offsets = statistics.occupancy, means - statistics.centres
         shift = offsets * (occupancy * offsets - 2 * statistics.sums)

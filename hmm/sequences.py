@@ -54,7 +54,7 @@ def require_paths(
     if scores.min() > IMPOSSIBLE / 2:
         return
     index = int(np.argmax(scores <= IMPOSSIBLE / 2))
-    frames, name = lengths[index], name or "the model"
+    frames, name = int(lengths[index]), name or "the model"
     reason = f"no path through {name} has that length"
     reached = model.start > 0
     for shortest in range(1, model.states + 1):
@@ -62,5 +62,5 @@ def require_paths(
             if frames < shortest:
                 reason = f"it is too short for {name}, which needs at least {shortest}"
             break
-        reached = model.transitions[reached].any(axis=0)
+        reached = reached @ model.transitions > 0
     raise ValueError(f"Sequence {index}{whose} has {frames} frame{'s' * (frames != 1)}: {reason}.")

@@ -43,7 +43,8 @@ def baum_welch(
     update: the parameters to re-estimate. The rest keep their values, so those that come from one
         parent stay tied. So does a component that gets no data.
     tie: those of ``update`` to estimate once, from all models' data. Tied ``variances`` are one
-        vector for every component of every model.
+        vector for every component of every model; the first step may cost likelihood if they
+        start untied. Other tied parameters must start equal.
     relevance: above 0, the estimates are MAP, as in `adapt`.
     variance_floor: by default a hundredth of the data's variance, or the starting value if lower.
     probability_floor: no probability is lowered beyond it, and a zero stays zero.

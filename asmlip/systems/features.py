@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -45,21 +45,6 @@ def read_feature_file(clip: Clip) -> Array:
     return part
 
 
-def usual_dimensions(training: Iterable[Array]) -> int:
-    """Return the number of values a frame that most of the training files have."""
-    counts = Counter(features.shape[1] for features in training)
-    return max(counts, key=counts.__getitem__, default=0)
-
-
-def require_dimensions(features: Array, dimensions: int) -> None:
-    """Refuse features that cannot be compared with those of the training files."""
-    if features.shape[1] != dimensions:
-        raise InputError(
-            f"it has {features.shape[1]} values a frame, but most training files have "
-            f"{dimensions}. Save every file as frames × {dimensions}."
-        )
-
-
 def _read(path: Path, rate: float) -> tuple[Array, float]:
     open_file(path).close()
     if path.suffix.lower() != ".npy":
@@ -95,10 +80,15 @@ class _Features(SequenceSystem):
         raise InputError("features-td and features-ti take feature files, not video.")
 
     def fit_projection(self, samples: Sequence[Sample]) -> Arrays:
-        return {"dimensions": np.array(usual_dimensions(sample.features for sample in samples))}
+        [(usual, _)] = Counter(sample.features.shape[1] for sample in samples).most_common(1)
+        return {"dimensions": np.array(usual)}
 
     def export(self, shared: Arrays, features: Array) -> Array:
-        require_dimensions(features, int(shared["dimensions"]))
+        if features.shape[1] != (usual := int(shared["dimensions"])):
+            raise InputError(
+                f"a file has {features.shape[1]} values a frame, but most training files have "
+                f"{usual}. Save every file as frames × {usual}."
+            )
         return self.long_enough(features)
 
 

@@ -12,9 +12,6 @@ from asmlip.arrays import Array
 
 Clips: TypeAlias = Sequence[Array]
 
-# A speaker's few frames miss many an arc and component that the next take will use.
-_PROBABILITY_FLOOR = 0.01
-
 
 def td_word_models(words: Sequence[Clips], *, states: int, mixtures: int) -> list[hmm.HMM]:
     """Steps 1 and 2 of the text-dependent recipe, from everybody's clips of each word."""
@@ -45,13 +42,7 @@ def ti_speaker_model(world: hmm.HMM, clips: Clips) -> hmm.HMM:
 
 def _global_model(clips: Clips, states: int, mixtures: int) -> hmm.HMM:
     """Linear segmentation, segmental k-means with Viterbi alignment, Baum-Welch (section 3)."""
-    first = hmm.initialise(
-        clips,
-        states=states,
-        mixtures=mixtures,
-        tied_variances=True,
-        probability_floor=_PROBABILITY_FLOOR,
-    )
+    first = hmm.initialise(clips, states=states, mixtures=mixtures, tied_variances=True)
     return _re_estimate(first, [clips], "variances", "means", "weights")[0]
 
 
@@ -59,6 +50,4 @@ def _re_estimate(
     parents: hmm.HMM | Sequence[hmm.HMM], data: Sequence[Clips], *update: str
 ) -> list[hmm.HMM]:
     tie = {"variances"}.intersection(update)
-    return hmm.baum_welch(
-        parents, data, update=update, tie=tie, probability_floor=_PROBABILITY_FLOOR
-    ).models
+    return hmm.baum_welch(parents, data, update=update, tie=tie).models

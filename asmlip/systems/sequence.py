@@ -5,7 +5,7 @@ it learns from the training clips. A system is then ``class Mine(FrontEnd, TextD
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -65,6 +65,8 @@ class SequenceSystem(System):
         return features
 
     def train(self, samples: Sequence[Sample]) -> Arrays:
+        if not samples:
+            raise InputError("there are no usable clips to train on.")
         projection = self.fit_projection(samples)
         words = self._frames_by_word(projection, samples)
         parents = self._train_parents(list(words.values()))
@@ -115,8 +117,6 @@ class SequenceSystem(System):
         return rows
 
     def _frames_by_word(self, shared: Arrays, samples: Sequence[Sample]) -> dict[str, list[Array]]:
-        if not samples:
-            raise InputError("there are no usable clips to train on.")
         return {
             word: [self.export(shared, samples[row].features) for row in rows]
             for word, rows in self._rows_by_word(samples).items()
@@ -156,7 +156,7 @@ class TextIndependent(SequenceSystem):
 
 def _pack(
     words: Iterable[str], models: Sequence[hmm.HMM], names: Iterable[str], prefix: str = ""
-) -> Mapping[str, Array]:
+) -> Arrays:
     """Stack the named parameters of each word's model."""
     arrays = {name: [model.to_arrays()[name] for model in models] for name in names}
     return {prefix + name: np.array(v) for name, v in {"words": list(words), **arrays}.items()}
