@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from asmlip.arrays import Array
 from asmlip.io import Clip, Row, write_video
 from asmlip.parallel import parallel_map
-from asmlip.synthetic_face import ACROSS, HEIGHT, WIDTH, Face, draw, make_face
+from asmlip.synthetic_face import ACROSS, HEIGHT, WIDTH, Face, draw, make_face, relit
 
 # The lip positions that each word passes through: the gap between the lips, the change in the
 # mouth's width, and the lift of the upper lip, all in widths of the resting mouth.
@@ -49,7 +49,9 @@ def render_take(
     manner = np.random.default_rng([seed, speaker, 1])
     rng = np.random.default_rng([seed, speaker, 2, WORDS.index(word), take])
     gap, widening, lift = _articulation(manner, rng, word, frames).T
-    edges = _edges(face, gap, lift, widening, skew=manner.normal(0, 0.1))
+    skew = manner.normal(0, 0.1) + rng.normal(0, 0.06)
+    edges = _edges(face, gap, lift, widening, skew=skew, fullness=rng.normal(1, 0.045, 2))
+    edges -= rng.normal(0, 0.012) * ACROSS**2  # the head nods, which bends the line of the lips
     half_widths = 0.5 * (1 + widening)
 
     def drift(per_take: float, within: float) -> Array:
@@ -58,12 +60,11 @@ def render_take(
 
     centres = WIDTH / 2 + drift(2, 0.7) + 1j * (0.44 * HEIGHT + drift(1.5, 0.7))
     poses = np.c_[centres, size * np.exp(drift(0.03, 0.004) + 1j * drift(0.035, 0.008))]
-    y, x = np.ogrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
-    light = np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.08) * x + rng.normal(0, 0.04) * y)
+    painting = relit(face.painting, rng)
     video, image = np.empty((len(gap), HEIGHT, WIDTH), np.uint8), np.empty((HEIGHT, WIDTH))
     for at in range(len(video)):
-        draw(face.painting, face.edges, edges[at], half_widths[at], poses[at], image)
-        video[at] = (image * light + 8 * rng.random(image.shape) - 3.5).clip(0, 255)
+        draw(painting, face.edges, edges[at], half_widths[at], poses[at], image)
+        video[at] = (image + 8 * rng.random(image.shape) - 3.5).clip(0, 255)
     return Take(video, _contours(edges, half_widths, poses))
 
 
@@ -97,7 +98,7 @@ def _write_take(item: tuple[Path, int, str, int], *, frames: int | None, seed: i
 def _looks(seed: int, speaker: int) -> tuple[Face, float]:
     """Return a speaker's face, and the width of the resting mouth in pixels."""
     rng = np.random.default_rng([seed, speaker, 0])
-    return make_face(rng), rng.uniform(50, 58)
+    return make_face(rng), rng.uniform(51, 56)
 
 
 def _articulation(
@@ -117,7 +118,9 @@ def _articulation(
     return np.maximum(gaussian_filter1d(path, 0.7, axis=0), (0, -1, 0))
 
 
-def _edges(face: Face, gap: Array, lift: Array, widening: Array, *, skew: float) -> Array:
+def _edges(
+    face: Face, gap: Array, lift: Array, widening: Array, *, skew: float, fullness: Array
+) -> Array:
     """Return the (T, 4, 65) lip edges. Lips thicken as the mouth narrows."""
     gap, lift, widening = gap[:, None], np.minimum(lift, gap / 2)[:, None], widening[:, None]
     opening = np.maximum(1 - (ACROSS / _INNER[-1]) ** 2, 0) ** 0.8 * (1 + skew * ACROSS)
@@ -125,10 +128,10 @@ def _edges(face: Face, gap: Array, lift: Array, widening: Array, *, skew: float)
     top, seam, _, bottom = face.edges
     thickness = 1 - 0.8 * widening - 0.4 * gap
     moved = (
-        (top - seam) * thickness - lift * outline,
+        (top - seam) * thickness * fullness[0] - lift * outline,
         -lift * opening,
         (gap - lift) * opening,
-        (bottom - seam) * thickness + (gap - lift) * outline,
+        (bottom - seam) * thickness * fullness[1] + (gap - lift) * outline,
     )
     # The corners sink with the jaw.
     return np.stack(moved, axis=1) + (seam + 0.25 * gap * ACROSS**2 * (1 - opening))[:, None]

@@ -46,15 +46,26 @@ def make_face(rng: np.random.Generator) -> Face:
     face = skin + cover * (lips - skin)
     face *= 1 - 0.7 * _bump(y, middle, 0.018) * _step(0.49 - abs(x), 0.015)  # where the lips meet
     face *= 1 - rng.uniform(0.2, 0.4) * _bump(abs(x), 0.47, 0.06) * _bump(y, 0, 0.05)
-    painting = rng.uniform(135, 175) * np.array([face, _inside(rng, x, y)])
+    painting = rng.uniform(140, 170) * np.array([face, _inside(rng, x, y)])
     return Face(painting.astype(np.float32), edges)
+
+
+def relit(painting: Array, rng: np.random.Generator) -> Array:
+    """Return a painting under another day's light and focus."""
+    y, x = np.ogrid[-1 : 1 : _SIDE * 1j, -1 : 1 : _SIDE * 1j]
+    light = rng.normal(0, 0.04) + rng.normal(0, 0.08) * x + rng.normal(0, 0.05) * y
+    shading = np.exp(light + 0.02 * _grain(rng, 7))
+    soft = gaussian_filter(painting, rng.uniform(0.3, 1.2), axes=(1, 2))
+    return (150 * (soft / 150) ** rng.lognormal(0, 0.08) * shading).astype(np.float32)
 
 
 def _skin(rng: np.random.Generator, x: Array, y: Array, upper: Array, lower: Array) -> Array:
     """Shade a nose, philtrum, cheeks and chin, lit from above, and add pores and stubble."""
     nose, nostril = -rng.uniform(0.45, 0.58), rng.uniform(0.16, 0.21)
     fold = 0.72 - rng.uniform(0.8, 1.2) * np.minimum(y - 0.05, 0) ** 2
-    shade = 1 - rng.uniform(0.15, 0.3) * x**2 - 0.12 * y - 0.3 * _step(y + 0.35 * x**2 - 1, 0.05)
+    shade = np.exp(
+        -rng.uniform(0.15, 0.3) * x**2 - 0.12 * y - 0.4 * _step(y + 0.35 * x**2 - 1, 0.05)
+    )
     for depth, shape in (
         (0.7, _bump(abs(x), nostril, 0.08) * _bump(y, nose - 0.04, 0.04)),
         (0.3, _bump(x, 0, 0.32) * _bump(y, nose + 0.04 - 0.9 * x**2, 0.07)),
@@ -66,7 +77,7 @@ def _skin(rng: np.random.Generator, x: Array, y: Array, upper: Array, lower: Arr
     ):
         shade *= 1 - depth * rng.uniform(0.6, 1.15) * shape
     stubble = _bump(x, 0, 0.55) * (_bump(y, upper - 0.15, 0.11) + _bump(y, 0.7, 0.3))
-    shade *= 1 - max(0, rng.normal(0, 0.15)) * stubble * (1 + 0.5 * _grain(rng, 0.8))
+    shade *= np.exp(-max(0, rng.normal(0, 0.15)) * stubble * (1 + 0.5 * _grain(rng, 0.8)))
     return shade * (1 + 0.015 * _grain(rng, 0.9) + 0.015 * _grain(rng, 5))
 
 

@@ -1,3 +1,37 @@
+"""``asmlip demo``: the whole pipeline on synthetic clips."""
+
+from pathlib import Path
+
 import click
 
-COMMANDS: list[click.Command] = []
+from asmlip.cli.common import PATH, complain, jobs_option
+
+
+@click.command()
+@click.option(
+    "--out", type=PATH, default="demo", show_default=True, metavar="DIR", help="Where to write."
+)
+@jobs_option
+def demo(out: Path, jobs: int | None) -> None:
+    """Render synthetic talking mouths, and compare the systems on them.
+
+    \b
+    Example:
+      asmlip demo --out demo
+    """
+    from asmlip.demo import run_demo
+
+    complain("Rendering and tracking 12 speakers × 4 words × 2 takes. This takes about a minute.")
+    evaluation = run_demo(out, jobs=jobs)
+    click.echo(evaluation.table())
+    for reason in dict.fromkeys(failure.reason for failure in evaluation.failures):
+        complain(f"Not used: {reason}")
+    click.echo(
+        "\nThe data is synthetic: these rates say nothing about real people.\n"
+        f"Lip plots: {out / 'modes.png'} and {out / 'profiles.png'}\n"
+        f"A protocol to copy: {out / 'protocol.csv'}\n"
+        f"Report: {evaluation.report}"
+    )
+
+
+COMMANDS: list[click.Command] = [demo]

@@ -20,7 +20,7 @@ _CLIP_SUFFIXES = (
 def list_folders(folder: Path | str) -> list[Row]:
     """List the clips of a tree laid out as ``speaker/clip`` or ``speaker/word/clip``."""
     folder = Path(folder)
-    rows = []
+    rows: dict[str, Row] = {}
     for path in find_clips(folder):
         written = unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
         parts = written.split("/")
@@ -28,10 +28,12 @@ def list_folders(folder: Path | str) -> list[Row]:
             raise InputError(f"{path}: lies deeper than speaker/clip or speaker/word/clip.")
         if len(parts) > 1 or path.is_dir():
             word = parts[1] if len(parts) == 3 else None
-            rows.append(Row(Clip(path), parts[0], clip_id(written, Clip(path)), word))
+            name = clip_id(written, Clip(path))
+            name = written if name in rows else name  # 1.mp4 beside 1.mov
+            rows[name] = Row(Clip(path), parts[0], name, word)
     if not rows:
         raise InputError(f"{folder}: no clips laid out as speaker/clip or speaker/word/clip.")
-    return rows
+    return list(rows.values())
 
 
 def find_clips(folder: Path) -> list[Path]:

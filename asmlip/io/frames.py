@@ -17,6 +17,7 @@ _Pending: TypeAlias = tuple[int, float, Callable[[], Array]]  # index, time, the
 
 # A time halfway between two frames goes to the later one, whatever the rounding error.
 _TIE = 1e-6
+_LONGEST_FINAL_FRAME = 0.5  # seconds
 
 
 def read_frames(clip: Clip | Path | str) -> Iterator[Frame]:
@@ -46,10 +47,13 @@ def read_frames(clip: Clip | Path | str) -> Iterator[Frame]:
 
 def at_rate(frames: Iterable[Frame], rate: float = FRAME_RATE) -> Iterator[Frame]:
     """Stream the nearest frame for each tick of a steady clock, dropping or repeating frames."""
+
+    def final_step(step: float) -> float:
+        """The last frame lasts as long as the one before, to the nearest tick."""
+        return 2 * min(step, _LONGEST_FINAL_FRAME) - 1 / rate
+
     ticks, origin = 0, None
-    for frame, step in _with_steps(
-        frames, lambda frame: frame.time, last=lambda s: 2 * s - 1 / rate
-    ):
+    for frame, step in _with_steps(frames, lambda frame: frame.time, final_step):
         origin = frame.time if origin is None else origin
         while not ticks or origin + ticks / rate < frame.time + step / 2 - _TIE:
             ticks += 1

@@ -1,0 +1,51 @@
+"""The whole pipeline on a synthetic corpus, for a first look."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from asmlip.errors import InputError
+from asmlip.evaluation import Evaluation, evaluate
+from asmlip.io import write_protocol
+from asmlip.lips import load_lips
+from asmlip.plots.lips import plot_modes, plot_profiles
+from asmlip.synthetic import write_corpus
+
+SYSTEMS = ("asm-td", "asm-ti", "locp-kda", "locp-hmm-ti", "default")
+
+_OUTPUTS = ("README.txt", "clips", "protocol.csv", "modes.png", "profiles.png", "results")
+_HEADING = "The asmlip demo\n"
+_README = f"""{_HEADING}
+The clips are synthetic: no real person is shown, and the rates say nothing about real video.
+Running the demo again replaces these files.
+
+clips/         speaker/word/take.mp4
+protocol.csv   enrols each first take and tests on the second; copy it for your own clips
+modes.png      the lip model's shape modes
+profiles.png   lips drawn from its grey-level profiles
+results/       report.html, table.txt, scores and figures
+"""
+
+
+def run_demo(
+    out: Path | str = "demo",
+    *,
+    systems: Sequence[str] = SYSTEMS,
+    speakers: int = 12,
+    jobs: int | None = None,
+) -> Evaluation:
+    """Render a corpus shaped like Tulips1 into ``out``, track it, and compare ``systems`` on it."""
+    out = Path(out)
+    readme = out / "README.txt"
+    ours = readme.is_file() and readme.read_text(errors="replace").startswith(_HEADING)
+    if not ours and (taken := [name for name in _OUTPUTS if (out / name).exists()]):
+        raise InputError(f"{out}: the demo would replace your {taken[0]}. Choose another folder.")
+    out.mkdir(parents=True, exist_ok=True)
+    readme.write_text(_README)
+    write_protocol(out / "protocol.csv", write_corpus(out / "clips", speakers=speakers, jobs=jobs))
+    lips = load_lips()
+    plot_modes(lips, out / "modes.png")
+    plot_profiles(lips, out / "profiles.png")
+    evaluation = evaluate(out / "protocol.csv", systems, out / "results", jobs=jobs)
+    table = f"Synthetic data.\n\n{evaluation.table()}\n"
+    (out / "results/table.txt").write_text(table, encoding="utf-8")
+    return evaluation

@@ -1,0 +1,26 @@
+from functools import partial
+
+from asmlip import demo
+from asmlip.io import read_protocol
+from asmlip.systems import make_system
+
+
+def test_the_demo_leaves_a_table_plots_a_protocol_and_a_report(cli, tmp_path, monkeypatch):
+    assert all(make_system(name) for name in demo.SYSTEMS)
+    monkeypatch.setattr(demo, "run_demo", partial(demo.run_demo, systems=["asm-ti"], speakers=3))
+    result = cli("demo", "--out", tmp_path, "--jobs", 1)
+    assert result.exit_code == 0
+    assert "synthetic" in result.stdout
+    assert "12/12" in result.stdout
+    assert result.stdout.endswith(f"{tmp_path / 'results/report.html'}\n")
+    for name in ("modes.png", "profiles.png", "results/report.html", "results/table.txt"):
+        assert (tmp_path / name).stat().st_size > 100
+    rows = read_protocol(tmp_path / "protocol.csv")
+    assert (len(rows), rows[-1].clip.path) == (24, tmp_path / "clips/s03/four/2.mp4")
+
+
+def test_the_demo_replaces_no_file_of_the_users(cli, tmp_path):
+    (tmp_path / "protocol.csv").write_text("mine")
+    result = cli("demo", "--out", tmp_path)
+    assert (result.exit_code, "protocol.csv" in result.stderr) == (2, True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
