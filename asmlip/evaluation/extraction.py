@@ -91,6 +91,7 @@ def extracted(
     digests = parallel_map(cache.content_digest, paths, jobs=jobs, label="Reading")
     contents = dict(zip(paths, digests, strict=True))
     mouth_code, feature_code = cache.code_versions()
+    revisions = {label: system.revision for label, system in systems.items()}
 
     with tempfile.TemporaryDirectory(prefix="run-", dir=folder) as name:
         scratch = Path(name)
@@ -100,7 +101,8 @@ def extracted(
         def feature_file(mouth: str, need: Need) -> Path:
             system = systems[need.label]
             if type(system).__module__.startswith("asmlip.systems."):
-                return folder / "features" / cache.key(mouth, feature_code, system, need.enrolment)
+                version = feature_code, system, revisions[need.label]
+                return folder / "features" / cache.key(mouth, version, need.enrolment)
             return scratch / cache.key(mouth, need)
 
         tasks, features = [], dict[Clip, Mapping[Need, Path | InputError]]()

@@ -70,7 +70,8 @@ class Roc:
     def least_cost_threshold(self, far_weight: float) -> float:
         """Return the threshold that minimises ``far_weight * FAR + (1 - far_weight) * FRR``."""
         far, frr = self.rates(self._hull)
-        cost = far_weight * far + (1 - far_weight) * frr
+        weight = min(max(far_weight, 1e-9), 1 - 1e-9)  # so that the other error breaks ties
+        cost = weight * far + (1 - weight) * frr
         return self._midpoint_below(self._hull[::-1][np.argmin(cost[::-1])])
 
     def curve(self, points: int = 400) -> tuple[Array, Array]:

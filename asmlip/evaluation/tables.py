@@ -30,7 +30,8 @@ def percent(share: float) -> str:
 
 
 def interval(rate: Rate | ErrorRates) -> str:
-    return f"{percent(rate.low)[:-1]}–{percent(rate.high)[:-1]}"
+    decimals = 2 if rate.high - rate.low > 1e-3 else 4
+    return f"{100 * rate.low:.{decimals}f}–{100 * rate.high:.{decimals}f}"
 
 
 def counts(rate: Rate | ErrorRates) -> str:

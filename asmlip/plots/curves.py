@@ -16,7 +16,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened
+from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened, text_width
 
 Curves: TypeAlias = Mapping[str, tuple[ArrayLike, ArrayLike]]
 
@@ -103,8 +103,9 @@ def _chart(
 ) -> Iterator[Axes]:
     """Draw the lines, with a legend below that grows with their number."""
     labels = [shortened(label, 48) for label in curves]
-    columns = max(1, min(3, len(labels), 52 // (max(map(len, labels)) + 7)))
-    with drawing(paths, COLUMN, 3.0 + 0.16 * math.ceil(len(labels) / columns)) as axes:
+    columns = max(1, min(3, len(labels), int(COLUMN / (text_width(labels, 7.5) + 0.47))))
+    legend = 0.1 + 0.15 * math.ceil(len(labels) / columns)
+    with drawing(paths, COLUMN, 3.1 + legend, below=0.45 + legend) as axes:
         lines = []
         for index, points in enumerate(curves.values()):
             # Dashes differ from the start, so that a line shows through one that it equals.
@@ -115,7 +116,7 @@ def _chart(
         axes.set(xlabel=x, ylabel=y)
         axes.grid()
         axes.figure.legend(
-            lines, labels, loc="outside lower center", ncols=columns, fontsize=7.5,
+            lines, labels, loc="lower center", ncols=columns, fontsize=7.5,
             handlelength=2.6, columnspacing=1.2, labelspacing=0.4,
         )  # fmt: skip
         yield axes

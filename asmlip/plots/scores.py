@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened
+from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened, text_width
 
 _MOST_NAMED = 40
 _MOST_NUMBERED = 16
@@ -23,7 +23,7 @@ def plot_distributions(
     title: str,
 ) -> None:
     """Draw the shares of genuine and of impostor trials in each bin, and the thresholds."""
-    with drawing(paths, COLUMN, 2.4) as axes:
+    with drawing(paths, COLUMN, 2.4, below=0.68) as axes:
         for name, shares, colour in zip(
             ("Genuine", "Impostor"), (genuine, impostor), COLOURS, strict=False
         ):
@@ -31,9 +31,9 @@ def plot_distributions(
         for index, threshold in enumerate(thresholds):
             name = "" if index else "Threshold" + "s" * (len(thresholds) > 1)
             axes.axvline(threshold, color="#222222", linewidth=0.7, linestyle="--", label=name)
-        axes.set(xlabel="Score", ylabel="Trials (%)", title=shortened(title, 48))
+        axes.set(xlabel="Score", ylabel="Trials (%)", title=shortened(title, 42))
         axes.locator_params(nbins=5)
-        axes.figure.legend(loc="outside lower center", ncols=3, fontsize=7.5, handlelength=1.5)
+        axes.figure.legend(loc="lower center", ncols=3, fontsize=7.5, handlelength=1.5)
 
 
 def plot_confusion(
@@ -42,31 +42,33 @@ def plot_confusion(
     """Draw how often each speaker, a row, got each name. A further column counts failed probes.
 
     Right names are blue and others red, by their share of the row. Up to 16 speakers' cells show
-    their counts; beyond 40, some speakers are named and errors are enlarged to be seen.
+    their counts; beyond 40, some speakers are named and cells are enlarged to be seen.
     """
     size, width = len(speakers), counts.shape[1]
     names = [shortened(name, 14) for name in (*speakers, "(failed)")][:width]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     right = np.eye(size, width, dtype=bool)
     ink = np.where(right[..., None], [0.0, 0.447, 0.698], [0.835, 0.2, 0.0])
-    strength = np.where(counts > 0, 0.25 + 0.75 * shares, 0)
-    side = COLUMN if size <= 24 else 5.0
-    with drawing(paths, side, side) as axes:
-        axes.imshow(1 - strength[..., None] * (1 - ink), interpolation="none")
+    strength = np.where(counts > 0, 0.3 + 0.7 * shares, 0)
+    colours = 1 - strength[..., None] * (1 - ink)
+    side = 5.0 if 24 < size <= _MOST_NAMED else COLUMN
+    font = 7 if size <= _MOST_NUMBERED else 6
+    margin = 0.35 + text_width(names, font)
+    with drawing(paths, side, side, left=margin, below=margin) as axes:
+        axes.imshow(colours, interpolation="none")
         if size <= _MOST_NUMBERED:
-            small = counts.max() > 99 or size > 12
+            digits = 5.5 if counts.max() > 99 or size > 12 else font
             for row, column in np.argwhere(counts):
                 colour = "white" if strength[row, column] > 0.65 else "black"
-                text, font = str(counts[row, column]), 5.5 if small else 7
-                cell = axes.text(column, row, text, c=colour, size=font, ha="center", va="center")
-                cell.set_in_layout(False)
+                text = str(counts[row, column])
+                axes.text(column, row, text, c=colour, size=digits, ha="center", va="center")
         elif size > _MOST_NAMED:
-            rows, columns = np.nonzero(counts * ~right)
-            axes.scatter(columns, rows, s=4, color=ink[0, 1], marker="s", linewidths=0)
-        step = math.ceil(size / _MOST_NAMED)
+            rows, columns = np.nonzero(counts)
+            axes.scatter(columns, rows, s=2, c=colours[rows, columns], marker="s", linewidths=0)
+        step = 1 if size <= _MOST_NAMED else math.ceil(size / 20)
         marks = [*range(0, size - (step - 1) * (width > size), step), *range(size, width)]
         axes.set_xticks(marks, [names[mark] for mark in marks], rotation=90)
         axes.set_yticks(range(0, size, step), names[:size:step])
-        axes.tick_params(length=2, labelsize=7 if size <= _MOST_NUMBERED else 6)
+        axes.tick_params(length=2, labelsize=font)
         axes.spines[:].set(visible=True, color="#999999")
-        axes.set(xlabel="Name given", ylabel="Speaker", title=shortened(title, 40))
+        axes.set(xlabel="Name given", ylabel="Speaker", title=shortened(title, 36))
