@@ -87,11 +87,8 @@ def enroll(
         rows = [Row(Clip(clip), speaker, str(clip)) for clip in clips]
     people = _open(path, jobs, system, lips)
     results = people.enroll_list(_filled(rows, word, view, face), done=_print_enrolment)
-    if any(result.speaker.clips for result in results) and people.system_name != "default":
-        try:
-            people.threshold()
-        except InputError as unready:
-            complain(unready)
+    if any(result.speaker.clips for result in results):
+        _warn(people.caution)
     _finish([], failed=any(result.errors for result in results))
 
 
@@ -122,6 +119,7 @@ def identify(
     """
     people = _open(path, jobs)
     decisions = people.identify(_as_clips(clips, view, face), word=word, far=far, top=top or 1)
+    _warn(people.caution)
     for decision in decisions:
         if as_json:
             ranking = [{"speaker": name, "score": score} for name, score in decision.candidates]
@@ -160,7 +158,9 @@ def verify(
     Example:
       asmlip verify people.gallery --speaker Ada visitor.mp4
     """
-    decisions = _open(path, jobs).verify(speaker, _as_clips(clips, view, face), word=word, far=far)
+    people = _open(path, jobs)
+    decisions = people.verify(speaker, _as_clips(clips, view, face), word=word, far=far)
+    _warn(people.caution)
     for decision in decisions:
         if as_json:
             _print_json(decision, claimed=speaker, accepted=decision.accepted)
@@ -280,8 +280,7 @@ def calibrate(
     )
     rates = people.calibrate(rows, far=far)
     click.echo(json.dumps(dataclasses.asdict(rates)) if as_json else _summary(rates))
-    for warning in rates.warnings:
-        complain(f"Warning: {warning}")
+    _warn(*rates.warnings)
     _finish(rates.errors)
 
 
@@ -402,7 +401,11 @@ def _print_enrolment(result: "Enrolment") -> None:
         click.echo(f"{result.speaker.name}: {result.added} added; now {_holdings(result.speaker)}")
     else:
         complain(f"{result.speaker.name} was not enrolled: no clip could be used.")
-    for warning in result.warnings:
+    _warn(*result.warnings)
+
+
+def _warn(*warnings: str | None) -> None:
+    for warning in filter(None, warnings):
         complain(f"Warning: {warning}")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from asmlip.arrays import Array
 
 DEFAULT_FAR = 0.01
-MIN_SCORES = 10
+MIN_SCORES = 6
 _TAIL = 10  # the highest scores, which are too few to be read as a quantile
 
 

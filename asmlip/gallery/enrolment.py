@@ -18,6 +18,7 @@ from asmlip.io import Row
 from asmlip.systems import IncrementalSystem, Sample
 
 _CLIPS_TO_MATCH = 8
+_GOOD_COVERAGE = 0.8
 
 
 class FootageIndex:
@@ -65,7 +66,7 @@ class Enroller:
                 self._state = State.stored(self._setup, store)
                 self._index = FootageIndex(store.entries())
             before = [entry for entry in self._index.entries if entry.speaker == name]
-            new, probes, repeated = [], [], []
+            new, probes, repeated, warnings = [], [], [], []
             for row, footage in usable:
                 try:
                     if self._is_repeat(name, row, footage):
@@ -73,9 +74,14 @@ class Enroller:
                         continue
                     new.append(self._insert(store, name, row, footage))
                     probes.append(Sample(footage.probe, word=new[-1].word))
+                    if (coverage := footage.kept.get("coverage", 1.0)) < _GOOD_COVERAGE:
+                        warnings.append(
+                            f"{row.clip}: the lips were found in only {coverage:.0%} of its frames."
+                        )
                 except _UnfitError as error:
                     errors.append(f"{row.clip}: {error}")
-            warnings = [] if before else _lookalikes(self._state, name, probes)
+            if not before:
+                warnings += _lookalikes(self._state, name, probes)
             if new:
                 warnings += self._update_models(self._state, store, before, new)
         self._stamp = store.stamp

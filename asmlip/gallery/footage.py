@@ -1,7 +1,7 @@
 """From a clip to what a gallery keeps of it, and from that to features."""
 
+import copy
 import dataclasses
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,11 +30,11 @@ def read_footage(setup: Setup, clip: Clip, *, enrol: bool = False) -> Footage | 
     """Track a clip and extract its features. An error is returned, so that a batch goes on."""
     try:
         if setup.system.reads_feature_files:
+            from asmlip.evaluation.footage import feature_fingerprints
             from asmlip.systems.features import read_feature_file
 
-            kept = {"features": read_feature_file(clip)}
-            digest = hashlib.sha256(kept["features"].astype(np.float32).tobytes()).digest()
-            fingerprints = np.frombuffer(digest, "<u8", 1)
+            kept = {"features": getattr(setup.system, "read", read_feature_file)(clip)}
+            fingerprints = feature_fingerprints(kept["features"])
         else:
             mouth = read_mouth(clip, setup.lips)
             kept, fingerprints = _arrays(mouth), mouth.fingerprints
@@ -57,8 +57,6 @@ def use_kept(
         if system.reads_feature_files:
             features = kept["features"]
             _require_length(len(features))
-            if hasattr(system, "long_enough"):
-                system.long_enough(features)
             return Footage(kept, no_fingerprints, len(features), features, features)
         mouth = Mouth(
             kept["video"],
@@ -70,13 +68,10 @@ def use_kept(
         if refit:
             mouth = retrack(mouth, setup.lips)
         moving = _moving_part(mouth)
-        return Footage(
-            _arrays(mouth),
-            no_fingerprints,
-            len(moving.video),
-            system.extract(moving, setup.lips),
-            system.extract_enrolment(moving, setup.lips) if enrol else None,
-        )
+        # A copy, so that a system that works in place cannot spoil its second input.
+        enrolment = system.extract_enrolment(copy.deepcopy(moving), setup.lips) if enrol else None
+        probe = np.asarray(system.extract(moving, setup.lips))
+        return Footage(_arrays(mouth), no_fingerprints, len(moving.video), probe, enrolment)
     except InputError as error:
         return InputError(f"{source}: {error}")
 

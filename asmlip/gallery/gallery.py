@@ -18,7 +18,6 @@ from asmlip.gallery.setup import Setup, record
 from asmlip.gallery.state import State
 from asmlip.gallery.store import NoGalleryError, Store, compact, transaction
 from asmlip.gallery.training import forget_models
-from asmlip.gallery.trials import leave_clips_out, leave_speakers_out
 from asmlip.io import Clip, Row
 from asmlip.lips import LipModel
 from asmlip.parallel import announce_compiling, parallel_map
@@ -122,6 +121,15 @@ class Gallery:
         """Return the score that `verify` asks for, or raise InputError if it cannot decide yet."""
         return self._state(far).threshold(far)
 
+    @property
+    def caution(self) -> str | None:
+        """Why decisions cannot be made yet, or are not to be relied on. None if all is well."""
+        try:
+            self.threshold()
+        except InputError as unready:
+            return str(unready)
+        return self._state().caution
+
     def hmms(self, speaker: str) -> "dict[str | None, HMM]":
         """Return a speaker's HMMs by word, with None for the text-independent one."""
         state = self._state()
@@ -143,17 +151,11 @@ class Gallery:
         """
         with self._open(write=True) as store:
             state = self._state_in(store, far)
-            if rows is None:
-                enrolled, errors = leave_clips_out(state.setup, store), list[str]()
-                strangers = leave_speakers_out(state.setup, store)
-            else:
+            further = None
+            if rows is not None:
                 rows = list(rows)
-                clips = zip(rows, self._read(state.setup, [r.clip for r in rows]), strict=True)
-                enrolled, strangers, errors = upkeep.further_trials(state, store, clips)
-            fit, rates = upkeep.calibrate(state, far or state.far, enrolled, strangers, errors)
-            store.put("meta", "calibration", fit.to_bytes())
-            store.put("meta", "far", repr(float(rates.far)).encode())
-        return rates
+                further = zip(rows, self._read(state.setup, [r.clip for r in rows]), strict=True)
+            return upkeep.calibrate(state, store, far or state.far, further)
 
     def reset_calibration(self) -> None:
         """Go back to the threshold that the gallery had before `calibrate`."""
@@ -283,7 +285,8 @@ class Gallery:
     def _train(self, setup: Setup | None) -> None:
         if setup:
             with self._open(write=True) as store:
-                State.complete(setup, store, save=True)
+                state = State.complete(setup, store, save=True)
+            self._cached = store.stamp, state
 
 
 def _clips(clips: Clips) -> list[Clip]:

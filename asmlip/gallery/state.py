@@ -14,7 +14,7 @@ from asmlip.gallery.results import Decision
 from asmlip.gallery.setup import Setup
 from asmlip.gallery.store import Store
 from asmlip.gallery.training import Models, is_trained, usable_by_speaker
-from asmlip.gallery.trials import own_threshold
+from asmlip.gallery.trials import FEW_SPEAKERS, leave_clips_out, leave_speakers_out, own_threshold
 from asmlip.systems import Sample
 
 
@@ -26,6 +26,7 @@ class State:
     setup: Setup
     trained: Models | None  # None with too few speakers
     calibration: Calibration | None  # takes the place of the system's shipped threshold
+    calibrated: bool  # by the user; if not, `calibration` is the gallery's own estimate
     far: float  # the operating point when none is asked for
 
     @classmethod
@@ -33,9 +34,10 @@ class State:
         """Read what the file holds, and train nothing."""
         setup.require_match(store)
         models = Models.load(setup.system, store) if is_trained(store) else None
-        calibration = store.find("meta", "calibration") or store.find("meta", "estimate")
+        chosen = store.find("meta", "calibration")
+        calibration = Calibration.from_bytes(chosen or store.find("meta", "estimate"))
         far = json.loads(store.find("meta", "far") or str(DEFAULT_FAR))
-        return cls(store.path, setup, models, Calibration.from_bytes(calibration), far)
+        return cls(store.path, setup, models, calibration, bool(chosen), far)
 
     @classmethod
     def complete(cls, setup: Setup, store: Store, *, save: bool = False) -> Self:
@@ -55,10 +57,11 @@ class State:
                 models.save(store)
                 store.put("meta", "trained", b"")
         if not (calibration or setup.has_threshold or store.find("meta", "estimate") is not None):
-            calibration = own_threshold(setup, store)
+            strangers = leave_speakers_out(setup, store)
+            calibration = own_threshold(setup, strangers, lambda: leave_clips_out(setup, store))
             if save:
                 store.put("meta", "estimate", calibration.to_bytes() if calibration else b"")
-        return cls(store.path, setup, models, calibration, state.far)
+        return cls(store.path, setup, models, calibration, state.calibrated, state.far)
 
     @property
     def models(self) -> Models:
@@ -75,6 +78,18 @@ class State:
     def decides(self) -> bool:
         """Whether there are models and a threshold."""
         return bool(self.trained and (self.calibration or self.setup.has_threshold))
+
+    @property
+    def caution(self) -> str | None:
+        """Why the threshold is not to be relied on, if it isn't."""
+        count = len(self.models.speakers)
+        if self.calibrated or self.setup.has_threshold or count >= FEW_SPEAKERS:
+            return None
+        return (
+            f"{self.setup.name} ships no threshold. This one is estimated from only {count} "
+            "speakers, so it may reject many true clips and pass some strangers. For a better one, "
+            "give clips of other people to `asmlip gallery calibrate --list`."
+        )
 
     def threshold(self, far: float | None = None, speakers: int = 1) -> float:
         """Return the score at which the share ``far`` of strangers match any of ``speakers``."""

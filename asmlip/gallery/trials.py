@@ -1,6 +1,6 @@
 """Scores of clips that the models have not seen, and what they say about a gallery."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,14 +8,15 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.gallery.calibration import MIN_SCORES, Calibration
+from asmlip.gallery.calibration import DEFAULT_FAR, MIN_SCORES, Calibration
 from asmlip.gallery.footage import use_kept
 from asmlip.gallery.results import Standing
 from asmlip.gallery.setup import Setup
 from asmlip.gallery.store import Entry, Store, unpack
 from asmlip.gallery.training import Models, usable_by_speaker
-from asmlip.systems import Sample
+from asmlip.systems import IncrementalSystem, Sample
 
+FEW_SPEAKERS = 8  # fewer say little about strangers
 _MAX_ROUNDS = 20
 _STRANGER_GROUPS = 5
 _PROBES_AT_ONCE = 64
@@ -68,7 +69,9 @@ def leave_speakers_out(setup: Setup, store: Store) -> Trials:
     lower than a real stranger's, so only these scores give a threshold that holds for strangers.
     """
     groups = list(usable_by_speaker(store.entries()).values())
-    spare = len(groups) - setup.system.min_speakers
+    # The published systems can be trained on two speakers, if not well enough for other uses.
+    least = min(setup.system.min_speakers, 2) if setup.spec else setup.system.min_speakers
+    spare = len(groups) - least
     rounds = min(len(groups), max(_STRANGER_GROUPS, -(-len(groups) // spare))) if spare > 0 else 0
     held_out = [[entry for own in groups[k::rounds] for entry in own] for k in range(rounds)]
     return _trials(setup, store, held_out)
@@ -85,11 +88,23 @@ def fit_threshold(strangers: Trials, enrolled: Trials) -> Calibration | None:
     return Calibration.fit(enrolled.impostor, float(halfway))
 
 
-def own_threshold(setup: Setup, store: Store) -> Calibration | None:
-    """Calibrate on the gallery's own clips, with no more training than that takes."""
-    strangers = leave_speakers_out(setup, store)
-    enough = len(strangers.impostor) >= MIN_SCORES
-    return fit_threshold(strangers, strangers if enough else leave_clips_out(setup, store))
+def own_threshold(
+    setup: Setup, strangers: Trials, enrolled: Callable[[], Trials]
+) -> Calibration | None:
+    """Calibrate on `leave_speakers_out`, and on `leave_clips_out` only where that is needed."""
+    if len(strangers.impostor) < MIN_SCORES:
+        return None
+    fit = Calibration.fit(strangers.impostor)
+    if len(strangers.speakers) >= FEW_SPEAKERS or isinstance(setup.system, IncrementalSystem):
+        return fit
+    # Retrained without one of very few speakers, a system spreads its scores so much more widely
+    # that the threshold could reject everybody. Bring it down to a typical true claim.
+    trials = enrolled()
+    if not (len(trials.genuine) and len(trials.impostor)):
+        return fit
+    lowest = max(np.median(trials.genuine), trials.impostor.max())
+    excess = max(fit.threshold(DEFAULT_FAR) - lowest, 0)
+    return Calibration.fit(strangers.impostor - excess)
 
 
 def standings(enrolled: Trials, strangers: Trials, threshold: float) -> Iterator[Standing]:

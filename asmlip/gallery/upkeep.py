@@ -1,14 +1,14 @@
 """Checking, calibrating and rebuilding a gallery."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
 from asmlip.arrays import Arrays
 from asmlip.errors import InputError
-from asmlip.gallery.calibration import MIN_SCORES, Calibration
+from asmlip.gallery.calibration import MIN_SCORES
 from asmlip.gallery.enrolment import FootageIndex, save_clip
 from asmlip.gallery.footage import Footage, use_kept
 from asmlip.gallery.people import tidy, tidy_word
@@ -18,17 +18,18 @@ from asmlip.gallery.state import State
 from asmlip.gallery.store import Entry, Store, unpack
 from asmlip.gallery.training import forget_models
 from asmlip.gallery.trials import (
+    FEW_SPEAKERS,
     Trials,
     fit_threshold,
     leave_clips_out,
     leave_speakers_out,
+    own_threshold,
     standings,
 )
 from asmlip.io import Row
 from asmlip.parallel import parallel_map
 
 _CLIPS_AT_ONCE = 512
-_FEW_PEOPLE = 5
 
 
 def check(state: State, store: Store, far: float | None) -> Check:
@@ -40,50 +41,44 @@ def check(state: State, store: Store, far: float | None) -> Check:
     return Check(speakers, _rates(state, far or state.far, enrolled, strangers))
 
 
-def further_trials(
-    state: State, store: Store, clips: Iterable[tuple[Row, Footage | InputError]]
-) -> tuple[Trials, Trials, list[str]]:
-    """Score clips from outside the gallery: those of the enrolled, of strangers, and the errors."""
-    index, names = FootageIndex(store.entries()), state.models.speakers
-    scored, errors = [], []
-    for row, footage in clips:
-        try:
-            if isinstance(footage, Footage) and any(
-                entry.face == row.clip.face for entry in index.sharing(footage)
-            ):
-                raise InputError(f"{row.clip}: this footage is enrolled, so it tests nothing.")
-            if not (scores := state.scores(str(row.clip), footage, tidy_word(row.word))):
-                raise InputError(f"{row.clip}: nobody has enrolled its word, {row.word!r}.")
-            scored.append((tidy(row.speaker), np.array([scores.get(n, np.nan) for n in names])))
-        except InputError as error:
-            errors.append(str(error))
-    return (
-        Trials.of(list(names), [pair for pair in scored if pair[0] in names]),
-        Trials.of(list(names), [pair for pair in scored if pair[0] not in names]),
-        errors,
-    )
-
-
 def calibrate(
-    state: State, far: float, enrolled: Trials, strangers: Trials, errors: Sequence[str]
-) -> tuple[Calibration, Rates]:
-    """Fit a threshold, and count its errors on the same scores."""
-    if (calibration := fit_threshold(strangers, enrolled)) is None:
+    state: State,
+    store: Store,
+    far: float,
+    further: Iterable[tuple[Row, Footage | InputError]] | None,
+) -> Rates:
+    """Store a threshold fitted to the gallery's or ``further`` clips, and count its errors."""
+    errors: list[str] = []
+    if further is None:
+        enrolled = leave_clips_out(state.setup, store)
+        strangers = leave_speakers_out(state.setup, store)
+        calibration = own_threshold(state.setup, strangers, lambda: enrolled)
+    else:
+        enrolled, strangers, errors = _further_trials(state, store, further)
+        calibration = fit_threshold(strangers, enrolled)
+    if calibration is None:
         found = max(len(strangers.impostor), len(enrolled.impostor))
         problem = (
             f"{state.path}: a threshold needs {MIN_SCORES} false claims, and these clips give "
             f"{found}. Enrol more people, or give clips of strangers with --list."
         )
         raise InputError("\n".join([*errors, problem]))
+    store.put("meta", "calibration", calibration.to_bytes())
+    store.put("meta", "far", repr(float(far)).encode())
     rates = _rates(dataclasses.replace(state, calibration=calibration), far, enrolled, strangers)
-    people = len(set((strangers if calibration.floor is None else enrolled).truth))
+    people = len(set(strangers.truth))
     warnings = []
-    if people < _FEW_PEOPLE or calibration.count * far < 1:
+    if calibration.floor is not None:
+        warnings.append(
+            "Hardly any of these clips is a stranger's, and strangers may score higher than the "
+            "enrolled do against each other. Add clips of people who are not enrolled."
+        )
+    elif people < FEW_SPEAKERS or calibration.count * far < 1:
         warnings.append(
             f"This threshold is extrapolated from {calibration.count} false claims by {people} "
             f"{'person' if people == 1 else 'people'}. Clips of more strangers would make it surer."
         )
-    return calibration, dataclasses.replace(rates, errors=tuple(errors), warnings=tuple(warnings))
+    return dataclasses.replace(rates, errors=tuple(errors), warnings=tuple(warnings))
 
 
 def rebuild(setup: Setup, store: Store, jobs: int | None) -> list[str]:
@@ -108,6 +103,30 @@ def rebuild(setup: Setup, store: Store, jobs: int | None) -> list[str]:
     store.delete("meta", "calibration", "estimate", "far")
     State.complete(setup, store, save=True)
     return errors
+
+
+def _further_trials(
+    state: State, store: Store, clips: Iterable[tuple[Row, Footage | InputError]]
+) -> tuple[Trials, Trials, list[str]]:
+    """Score clips from outside the gallery: those of the enrolled, of strangers, and the errors."""
+    index, names = FootageIndex(store.entries()), state.models.speakers
+    scored, errors = [], []
+    for row, footage in clips:
+        try:
+            if isinstance(footage, Footage) and any(
+                entry.face == row.clip.face for entry in index.sharing(footage)
+            ):
+                raise InputError(f"{row.clip}: this footage is enrolled, so it tests nothing.")
+            if not (scores := state.scores(str(row.clip), footage, tidy_word(row.word))):
+                raise InputError(f"{row.clip}: nobody has enrolled its word, {row.word!r}.")
+            scored.append((tidy(row.speaker), np.array([scores.get(n, np.nan) for n in names])))
+        except InputError as error:
+            errors.append(str(error))
+    return (
+        Trials.of(list(names), [pair for pair in scored if pair[0] in names]),
+        Trials.of(list(names), [pair for pair in scored if pair[0] not in names]),
+        errors,
+    )
 
 
 def _converted(setup: Setup, new_lips: bool, clip: tuple[Entry, Arrays]) -> Footage | InputError:
