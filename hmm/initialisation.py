@@ -127,6 +127,7 @@ def _k_means(points: Array, clusters: int, rng: np.random.Generator) -> Array:
     """Return each point's cluster, with no more clusters than distinct points."""
     from scipy.cluster.vq import kmeans2  # slow to import, and scoring does not need it
 
-    clusters = min(clusters, len(np.unique(points @ rng.normal(size=points.shape[1]))))
+    hashes = (points * rng.normal(size=points.shape[1])).sum(axis=1)  # quicker than unique rows
+    clusters = min(clusters, len(np.unique(hashes)))
     with warnings.catch_warnings(action="ignore"):  # an empty cluster is an empty component
         return kmeans2(points, clusters, minit="++", seed=rng)[1]

@@ -1,7 +1,7 @@
 """HMM scoring and training, against the faster of hmmlearn and pomegranate, in float64.
 
 Each peer is used at its best. pomegranate gets whole batches with its checks off, in the quickest
-of several chunk sizes, and padded to equal lengths where that is quicker than grouping by length.
+of several chunk sizes; ragged sequences are sorted and padded, though that spoils its scores.
 It has no Viterbi score, so its Viterbi path is timed. hmmlearn gets all sequences in one call.
 The peers take one model at a time, so where all models would take them more than a few seconds,
 some are timed and the time is multiplied up; the table says so.

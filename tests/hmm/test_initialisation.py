@@ -9,6 +9,7 @@ AWKWARD = {
     "one sequence of 6 frames": [NOISE[:6]],
     "a constant feature": [NOISE * [1, 0, 0] + [0, 0, 1234.1]],
     "identical frames": [np.ones((9, 3))],
+    "repeated frames": [NOISE[:5].repeat(7, axis=0)],
     "fewer frames than mixtures": [NOISE[:4]],
     "a last state visited once": [np.vstack([NOISE, [[50, 50, 50]]])],
     "float32": [(NOISE + 1000).astype(np.float32)],
