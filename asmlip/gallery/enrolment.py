@@ -12,7 +12,7 @@ from asmlip.gallery.people import source_of, speakers_of, tidy_word
 from asmlip.gallery.results import Enrolment, Speaker
 from asmlip.gallery.setup import Setup
 from asmlip.gallery.state import State
-from asmlip.gallery.store import Entry, Store, pack, transaction, unpack
+from asmlip.gallery.store import Entry, Store, create, pack, transaction, unpack
 from asmlip.gallery.training import forget_models, is_trained
 from asmlip.io import Row
 from asmlip.systems import IncrementalSystem, Sample
@@ -44,8 +44,8 @@ class FootageIndex:
 class Enroller:
     """Adds speakers in turn, and rereads the file only when another process has changed it."""
 
-    def __init__(self, path: Path, setup: Setup, *, exists: bool) -> None:
-        self._path, self._setup, self._exists = path, setup, exists
+    def __init__(self, path: Path, setup: Setup) -> None:
+        self._path, self._setup = path, setup
         self._stamp: bytes | None = None
         self._index = FootageIndex([])
         self._state: State | None = None
@@ -54,13 +54,10 @@ class Enroller:
         """Enrol one speaker's clips. A new gallery is created only if any is usable."""
         errors = [str(footage) for _, footage in clips if isinstance(footage, InputError)]
         usable = [(row, footage) for row, footage in clips if isinstance(footage, Footage)]
-        if not self._exists:
+        if self._state is None and not self._path.exists():
             if not usable:
                 return Enrolment(Speaker(name, ()), 0, (), tuple(errors), ())
-            with transaction(self._path, create=True) as store:
-                if store.stamp is None:
-                    self._setup.save(store)
-            self._exists = True
+            create(self._path, self._setup.save)
         with transaction(self._path, write=True) as store:
             if self._state is None or store.stamp != self._stamp:
                 self._state = State.stored(self._setup, store)

@@ -16,7 +16,7 @@ from asmlip.gallery.people import find_clip, known, speakers_of, tidy, tidy_word
 from asmlip.gallery.results import Check, Decision, Enrolment, Rates, Speaker
 from asmlip.gallery.setup import Setup, record
 from asmlip.gallery.state import State
-from asmlip.gallery.store import NoGalleryError, Store, compact, transaction
+from asmlip.gallery.store import Store, compact, transaction
 from asmlip.gallery.training import forget_models
 from asmlip.io import Clip, Row
 from asmlip.lips import LipModel
@@ -58,16 +58,14 @@ class Gallery:
         self, rows: Iterable[Row], *, done: Callable[[Enrolment], object] | None = None
     ) -> list[Enrolment]:
         """Add the rows of `read_list` or `list_folders`, telling ``done`` of each person saved."""
-        try:
+        if self.path.exists():
             with self._open() as store:
                 setup = self._setup(store)
                 setup.require_match(store)
-            enroller = Enroller(self.path, setup, exists=True)
-        except NoGalleryError:
-            if not self.path.parent.is_dir():
-                raise InputError(f"{self.path}: there is no folder {self.path.parent}.") from None
+        elif self.path.parent.is_dir():
             setup = self._setup(None)
-            enroller = Enroller(self.path, setup, exists=False)
+        else:
+            raise InputError(f"{self.path}: there is no folder {self.path.parent}.")
         groups: dict[str, list[Row]] = {}
         for row in rows:
             if not tidy_word(row.word) and setup.system.needs_word:
@@ -79,7 +77,7 @@ class Gallery:
         if not groups:
             raise InputError("There are no clips to enrol.")
         footage = self._read(setup, [r.clip for own in groups.values() for r in own], enrol=True)
-        results = []
+        enroller, results = Enroller(self.path, setup), []
         for name, own in groups.items():
             results.append(enroller.add(name, [(row, next(footage)) for row in own]))
             if done:

@@ -6,7 +6,7 @@ import math
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,13 +27,16 @@ _TABLES = {
     "features": "key INTEGER PRIMARY KEY, value BLOB",
     "models": "key TEXT PRIMARY KEY, value BLOB",
 }
+_SCHEMA = f"""
+    PRAGMA journal_mode = MEMORY;
+    BEGIN;
+    PRAGMA application_id = {APPLICATION_ID};
+    PRAGMA user_version = {FORMAT};
+    {"".join(f"CREATE TABLE {name} ({row}, checksum INTEGER);" for name, row in _TABLES.items())}
+"""
 _PATIENCE = 3600  # seconds to wait for another command, which may be rebuilding
 _QUICK_TO_READ = 32 * 2**20  # bytes
 _SMALL_IN_MEMORY = 256 * 2**20
-
-
-class NoGalleryError(InputError):
-    """Nothing is at the path yet, which only enrolment may change."""
 
 
 class Entry(NamedTuple):
@@ -103,36 +106,22 @@ class Store:
 
 
 @contextmanager
-def transaction(path: Path, *, write: bool = False, create: bool = False) -> Iterator[Store]:
-    """Give a consistent view of the file. Changes reach the disk together at the end, or never.
-
-    With ``create``, a missing file becomes a gallery whose tables are empty.
-    """
-    if create:
-        _create_empty(path)
+def transaction(path: Path, *, write: bool = False) -> Iterator[Store]:
+    """Give a consistent view of the file. Changes reach the disk together at the end, or never."""
     with _connection(path) as connection:
-        connection.execute("BEGIN IMMEDIATE" if write or create else "BEGIN")
+        connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         application, version = (
             connection.execute(f"PRAGMA {name}").fetchone()[0]
             for name in ("application_id", "user_version")
         )
-        if _is_unborn(path):
-            if not create:
-                raise NoGalleryError(
-                    f"{path}: the file is empty. `asmlip enroll` starts a gallery."
-                )
-            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            connection.execute(f"PRAGMA user_version = {FORMAT}")
-            for table, columns in _TABLES.items():
-                connection.execute(f"CREATE TABLE {table} ({columns}, checksum INTEGER)")
-        elif application != APPLICATION_ID:
+        if application != APPLICATION_ID:
             raise _foreign(path)
-        elif version > FORMAT:
+        if version > FORMAT:
             raise InputError(
                 f"{path}: a newer asmlip wrote this gallery (format {version}; this one reads "
                 f"format {FORMAT}). Upgrade asmlip to use it."
             )
-        elif version < 1:
+        if version < 1:
             raise _damaged(path, "it has no format version")
         store = Store(path, connection)
         yield store
@@ -142,10 +131,31 @@ def transaction(path: Path, *, write: bool = False, create: bool = False) -> Ite
         connection.execute("COMMIT")
 
 
-def _is_unborn(path: Path) -> bool:
-    """Whether this is the empty, private file that a gallery starts as."""
-    status = path.stat()
-    return not status.st_size and (os.name == "nt" or not status.st_mode & 0o77)
+def create(path: Path, fill: Callable[[Store], None]) -> None:
+    """Make a gallery appear at ``path`` all at once, unless another process is first."""
+    target = path.resolve()
+    draft = target.with_name(f".{os.urandom(6).hex()}.new")
+    try:
+        draft.touch(0o600, exist_ok=False)  # the journal will take this mode too
+        with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+            connection.executescript(_SCHEMA)
+            fill(Store(path, connection))
+            connection.execute("COMMIT")
+        # The journal of a deleted gallery would be played back into the new one.
+        if (journal := Path(f"{target}-journal")).exists() and not target.exists():
+            journal.unlink(missing_ok=True)
+        try:
+            target.hardlink_to(draft)  # unlike a rename, it never replaces
+        except OSError:
+            if not target.exists():  # a file system without links, such as FAT
+                draft.rename(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot create the gallery: {error.strerror}.") from None
+    except sqlite3.DatabaseError as error:
+        raise _explained(path, error) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def compact(path: Path) -> None:
@@ -198,19 +208,10 @@ def _checksum(row: Any) -> int:
     return checksum
 
 
-def _create_empty(path: Path) -> None:
-    # SQLite would create the file readable by all. Its journal takes the mode given here.
-    try:
-        with suppress(FileExistsError):
-            os.close(os.open(path.resolve(), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-    except OSError as error:
-        raise InputError(f"{path}: cannot create the gallery: {error.strerror}.") from None
-
-
 @contextmanager
 def _connection(path: Path) -> Iterator[sqlite3.Connection]:
     if not path.exists():
-        raise NoGalleryError(f"{path}: there is no such gallery. `asmlip enroll` starts one.")
+        raise InputError(f"{path}: there is no such gallery. `asmlip enroll` starts one.")
     if not path.is_file():
         raise _foreign(path)
     address = f"{path.resolve().as_uri()}?mode=rw"

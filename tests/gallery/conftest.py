@@ -75,5 +75,6 @@ def _four_people(tmp_path_factory, recording):
 def people(tmp_path, _four_people):
     """A gallery of four with two clips each."""
     path = tmp_path / "people.gallery"
+    path.touch(0o600)
     path.write_bytes(_four_people)
     return Gallery(path, system=Brightness())

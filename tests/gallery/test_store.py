@@ -15,7 +15,7 @@ import pytest
 
 from asmlip.errors import InputError
 from asmlip.gallery import Gallery
-from asmlip.gallery.store import Store, pack, unpack
+from asmlip.gallery.store import Store, pack, transaction, unpack
 from asmlip.io import Row
 from asmlip.lips import read_mouth
 
@@ -170,6 +170,20 @@ def test_eight_enrolments_at_once_all_arrive(tmp_path, people, recording, bright
     assert [d.score for d in gallery.identify(clips)] == pytest.approx([d.score for d in decisions])
 
 
+def test_the_journal_of_a_deleted_gallery_does_not_spoil_a_new_one(people, recording):
+    def die_writing():
+        with transaction(people.path, write=True) as store:
+            store._sql("PRAGMA cache_size = 1")
+            store.clear("mouths")
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    start(die_writing).join()
+    people.path.unlink()
+    assert [path.stat().st_mode & 0o777 for path in people.path.parent.iterdir()] == [0o600]
+    people.enroll("Ed", recording(4))
+    assert names(people) == ["Ed"]
+
+
 def flipped(content, at):
     return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
 
@@ -192,7 +206,6 @@ def flipped(content, at):
 def test_a_damaged_foreign_or_newer_file_is_refused_and_untouched(people, recording, spoil, cause):
     content = spoil(people.path.read_bytes())
     people.path.write_bytes(content)
-    people.path.chmod(0o644)
     for use in (
         people.speakers,
         people.rebuild,

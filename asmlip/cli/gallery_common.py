@@ -1,0 +1,111 @@
+"""Options and helpers of the commands that work on a gallery."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from asmlip.cli.common import (
+    PATH,
+    UNUSABLE_INPUT,
+    complain,
+    face_option,
+    jobs_option,
+    view_option,
+)
+from asmlip.errors import InputError
+
+if TYPE_CHECKING:
+    from asmlip.gallery import Gallery, Speaker
+    from asmlip.io import Row, View
+
+gallery_argument = click.argument("path", type=PATH, metavar="GALLERY")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+far_option = click.option(
+    "--far",
+    type=float,
+    metavar="SHARE",
+    help="The share of strangers that may be accepted. [default: 0.01, or as calibrated]",
+)
+list_option = click.option(
+    "--list", "table", type=PATH, metavar="CSV", help="Clips with their speakers."
+)
+folders_option = click.option(
+    "--folders", type=PATH, metavar="DIR", help="Clips as speaker/clip or speaker/word/clip."
+)
+fold_option = click.option(
+    "--fold", help="Which fold to take, if the list is a protocol with several."
+)
+
+
+def tracking_options(command: Callable[..., None]) -> Callable[..., None]:
+    return view_option(face_option(jobs_option(command)))
+
+
+def open_gallery(
+    path: Path, jobs: int | None = None, system: str | None = None, lips: Path | None = None
+) -> "Gallery":
+    from asmlip.gallery import Gallery
+    from asmlip.lips import load_lips
+
+    return Gallery(path, system=system, lips=load_lips(lips) if lips else None, jobs=jobs)
+
+
+def chosen_rows(
+    table: Path | None, folders: Path | None, role: str, fold: str | None
+) -> "list[Row]":
+    """Read a list or folders. Of a protocol take one fold's rows with ``role``, never its tests."""
+    from asmlip.io import list_folders, read_list
+
+    rows = read_list(table) if table else list_folders(folders or "")
+    if fold is not None and not (rows := [row for row in rows if row.fold == fold]):
+        raise InputError(f"{table or folders}: there is no fold {fold!r}.")
+    if any(row.role for row in rows):
+        if len(folds := dict.fromkeys(row.fold for row in rows)) > 1:
+            raise InputError(f"{table}: choose one of the folds {', '.join(folds)} with --fold.")
+        if not (chosen := [row for row in rows if row.role == role]):
+            raise InputError(f"{table}: no row has the role {role}. Drop the column to take all.")
+        if len(chosen) < len(rows):
+            complain(f"{table}: taking the {count(len(chosen), 'row')} with the role {role}.")
+        return chosen
+    return rows
+
+
+def with_options(
+    rows: "list[Row]", word: str | None, view: "View", face: int | None
+) -> "list[Row]":
+    """Apply the options to rows that leave them open."""
+    return [
+        dataclasses.replace(
+            row,
+            word=row.word or word,
+            clip=dataclasses.replace(
+                row.clip,
+                view=view if row.clip.view == "auto" else row.clip.view,
+                face=row.clip.face or face,
+            ),
+        )
+        for row in rows
+    ]
+
+
+def warn(*warnings: str | None) -> None:
+    for warning in filter(None, warnings):
+        complain(f"Warning: {warning}")
+
+
+def holdings(speaker: "Speaker") -> str:
+    return f"{count(len(speaker.clips), 'clip')}, {speaker.seconds:.1f} s usable"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def finish(errors: Sequence[str], *, failed: bool = False) -> None:
+    for error in errors:
+        complain(error)
+    if errors or failed:
+        raise SystemExit(UNUSABLE_INPUT)

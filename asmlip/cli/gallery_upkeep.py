@@ -1,0 +1,217 @@
+"""The ``asmlip gallery`` commands."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from asmlip.cli.common import (
+    PATH,
+    complain,
+    jobs_option,
+)
+from asmlip.cli.gallery_common import (
+    chosen_rows,
+    count,
+    far_option,
+    finish,
+    fold_option,
+    folders_option,
+    gallery_argument,
+    holdings,
+    json_option,
+    list_option,
+    open_gallery,
+    tracking_options,
+    warn,
+    with_options,
+)
+
+if TYPE_CHECKING:
+    from asmlip.gallery import Rates
+    from asmlip.io import View
+
+
+@click.group()
+def gallery() -> None:
+    """Inspect, calibrate and edit a gallery.
+
+    \b
+    Examples:
+      asmlip gallery list people.gallery
+      asmlip gallery check people.gallery
+    """
+
+
+@gallery.command("list")
+@gallery_argument
+@click.option("--clips", "with_clips", is_flag=True, help="Show each clip, with its number.")
+@json_option
+def list_speakers(path: Path, with_clips: bool, as_json: bool) -> None:
+    """Show who is enrolled.
+
+    \b
+    Example:
+      asmlip gallery list people.gallery --clips
+    """
+    people = open_gallery(path)
+    speakers = people.speakers()
+    for speaker in speakers:
+        if as_json:
+            clips = [dataclasses.asdict(clip) for clip in speaker.clips]
+            click.echo(
+                json.dumps({"speaker": speaker.name, "seconds": speaker.seconds, "clips": clips})
+            )
+            continue
+        click.echo(f"{speaker.name}: {holdings(speaker)}")
+        for clip in speaker.clips if with_clips else ():
+            word = f', "{clip.word}"' if clip.word else ""
+            click.echo(f"  {clip.number}. {clip.source}: {clip.seconds:.1f} s{word}")
+    complain(f"{count(len(speakers), 'speaker')}, with the system {people.system_name}.")
+
+
+@gallery.command()
+@gallery_argument
+@far_option
+@json_option
+def check(path: Path, far: float | None, as_json: bool) -> None:
+    """Leave out one clip at a time, and list weak or confusable people.
+
+    \b
+    Example:
+      asmlip gallery check people.gallery
+    """
+    result = open_gallery(path).check(far=far)
+    for standing in result.speakers:
+        if as_json:
+            click.echo(json.dumps({**dataclasses.asdict(standing), "weak": standing.weak}))
+            continue
+        notes = ["not tested, for want of a clip to spare: enrol another"]
+        if standing.tested:
+            notes = [
+                f"{standing.recognised} of {count(standing.tested, 'clip')} recognised, "
+                f"lowest score {standing.lowest_score:.2f}"
+            ]
+        if standing.weak:
+            notes.append("weak: enrol more clips")
+        if standing.confusable_with:
+            notes.append(f"confusable with {', '.join(standing.confusable_with)}")
+        click.echo(f"{standing.speaker}: {'; '.join(notes)}")
+    click.echo(_summary(result.rates), err=as_json)
+
+
+@gallery.command()
+@gallery_argument
+@list_option
+@folders_option
+@fold_option
+@far_option
+@click.option("--reset", is_flag=True, help="Drop the calibration.")
+@json_option
+@tracking_options
+def calibrate(
+    path: Path,
+    table: Path | None,
+    folders: Path | None,
+    fold: str | None,
+    far: float | None,
+    reset: bool,
+    as_json: bool,
+    view: "View",
+    face: int | None,
+    jobs: int | None,
+) -> None:
+    """Fit the threshold to the scores of `check`, or to further clips.
+
+    Among further clips, those of people who are not enrolled count as strangers'.
+
+    \b
+    Examples:
+      asmlip gallery calibrate people.gallery
+      asmlip gallery calibrate people.gallery --list more.csv --far 0.001
+    """
+    if (table and folders) or (reset and (table or folders or far is not None)):
+        raise click.UsageError("Give --list or --folders, not both, and --reset on its own.")
+    people = open_gallery(path, jobs)
+    if reset:
+        people.reset_calibration()
+        click.echo("Dropped the calibration.", err=as_json)
+        return
+    rows = (
+        with_options(chosen_rows(table, folders, "dev", fold), None, view, face)
+        if table or folders
+        else None
+    )
+    rates = people.calibrate(rows, far=far)
+    click.echo(json.dumps(dataclasses.asdict(rates)) if as_json else _summary(rates))
+    warn(*rates.warnings)
+    finish(rates.errors)
+
+
+@gallery.command()
+@gallery_argument
+@click.argument("name")
+@click.argument("new_name")
+@click.option("--merge", is_flag=True, help="Join two names that are one person.")
+def rename(path: Path, name: str, new_name: str, merge: bool) -> None:
+    """Change a speaker's name.
+
+    \b
+    Example:
+      asmlip gallery rename people.gallery Ada "Ada Lovelace"
+    """
+    open_gallery(path).rename(name, new_name, merge=merge)
+    click.echo(f"Renamed {name} to {new_name}.")
+
+
+@gallery.command()
+@gallery_argument
+@click.argument("name")
+@click.option("--clip", help="Only this clip: its path, or its number in `list --clips`.")
+def remove(path: Path, name: str, clip: str | None) -> None:
+    """Erase a person, or one of their clips.
+
+    \b
+    Examples:
+      asmlip gallery remove people.gallery Ada
+      asmlip gallery remove people.gallery Ada --clip ada2.mp4
+    """
+    gone = open_gallery(path).remove(name, clip=clip)
+    click.echo(f"Erased {count(len(gone.clips), 'clip')} of {gone.name}.")
+
+
+@gallery.command()
+@gallery_argument
+@click.option("--system", metavar="NAME", help="Change to this system.")
+@click.option("--lips", type=PATH, metavar="MODEL", help="Change to a model from train-lips.")
+@click.option("--built-in-lips", is_flag=True, help="Change back to the built-in lip model.")
+@jobs_option
+def rebuild(
+    path: Path, system: str | None, lips: Path | None, built_in_lips: bool, jobs: int | None
+) -> None:
+    """Make the speakers anew from their stored mouths, as after an upgrade.
+
+    \b
+    Examples:
+      asmlip gallery rebuild people.gallery
+      asmlip gallery rebuild people.gallery --system asm-ti --lips mine.npz
+    """
+    if lips and built_in_lips:
+        raise click.UsageError("Give --lips or --built-in-lips, not both.")
+    from asmlip.lips import load_lips
+
+    people = open_gallery(path, jobs)
+    errors = people.rebuild(system=system, lips=load_lips(lips) if lips or built_in_lips else None)
+    speakers = count(len(people.speakers()), "speaker")
+    click.echo(f"Rebuilt {speakers} with {people.system_name}. Any calibration was dropped.")
+    finish(errors)
+
+
+def _summary(rates: "Rates") -> str:
+    return (
+        f"The threshold is {rates.threshold:.2f}, for {100 * rates.far:g}% of strangers' claims. "
+        f"It rejects {rates.false_rejects} of {rates.true_claims} true claims "
+        f"and accepts {rates.false_accepts} of {rates.false_claims} false ones."
+    )
