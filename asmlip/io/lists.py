@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Literal, TypeAlias
 
@@ -58,9 +59,9 @@ def read_protocol(path: Path | str) -> list[Row]:
 def write_protocol(path: Path | str, rows: Iterable[Row]) -> None:
     """Write rows with paths relative to the file, leaving out the columns that none needs."""
     path = Path(path)
-    records = []
+    records, name_of = [], cache(partial(relative, table=path))
     for row in rows:
-        clip, written = row.clip, relative(row.clip.path, path)
+        clip, written = row.clip, name_of(row.clip.path)
         records.append(
             {
                 "fold": row.fold,
@@ -99,7 +100,7 @@ def _read(path: Path, required: tuple[str, ...]) -> list[Row]:
     numbers = {name: table.numbers(name, problems).tolist() for name in _NUMBERS}
     if any(texts["fold"]) and "role" in required:
         required += ("fold",)
-    rows = []
+    rows, find = [], cache(partial(locate, path.parent))
     for at, line in enumerate(table.lines):
         text = {name: unicodedata.normalize("NFC", cells[at]) for name, cells in texts.items()}
         start, end, face, fps = (None if math.isnan(n[at]) else n[at] for n in numbers.values())
@@ -111,7 +112,7 @@ def _read(path: Path, required: tuple[str, ...]) -> list[Row]:
             faults.append(f"view {text['view']!r} is not face, mouth or auto")
         faults += _number_faults(start, end, face, fps)
         try:
-            file = locate(path.parent, texts["path"][at])
+            file = find(texts["path"][at])
         except InputError as error:
             faults.append(str(error))
         problems += [(line, fault) for fault in faults]

@@ -172,7 +172,9 @@ def _long_enough(rows: list[Row], least: int) -> list[Row]:
                 first, last = (math.floor(t * FRAME_RATE + 0.50001) for t in (clip.start, clip.end))
                 enough = last - first >= max(least, 1)
             else:
-                enough = sum(1 for _ in islice(at_rate(read_frames(clip)), least)) == least
+                enough = (
+                    not least or sum(1 for _ in islice(at_rate(read_frames(clip)), least)) == least
+                )
             kept += [row] * enough
         except InputError:
             unreadable.append(clip.path)
