@@ -6,7 +6,6 @@ from asmlip.systems import make_system
 
 
 def test_the_demo_leaves_a_table_plots_a_protocol_and_a_report(cli, tmp_path, monkeypatch):
-    assert all(make_system(name) for name in demo.SYSTEMS)
     monkeypatch.setattr(demo, "run_demo", partial(demo.run_demo, systems=["asm-ti"], speakers=3))
     result = cli("demo", "--out", tmp_path, "--jobs", 1)
     assert result.exit_code == 0
@@ -17,6 +16,10 @@ def test_the_demo_leaves_a_table_plots_a_protocol_and_a_report(cli, tmp_path, mo
         assert (tmp_path / name).stat().st_size > 100
     rows = read_protocol(tmp_path / "protocol.csv")
     assert (len(rows), rows[-1].clip.path) == (24, tmp_path / "clips/s03/four/2.mp4")
+
+
+def test_the_demo_names_systems_that_exist():
+    assert all(make_system(name) for name in demo.SYSTEMS)
 
 
 def test_the_demo_replaces_no_file_of_the_users(cli, tmp_path):
