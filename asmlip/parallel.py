@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any, TypeVar
 
 from asmlip.errors import InputError
@@ -17,6 +18,7 @@ Result = TypeVar("Result")
 
 _START_UP = 1.5  # seconds that a new process spends on imports and on loading kernels
 _WORTH_WORKERS = 4.0  # seconds of work left that repay starting worker processes
+_CONNECT_SECONDS = 10.0
 _compiled_at = -math.inf  # when this process last finished compiling a kernel
 
 
@@ -122,6 +124,11 @@ def _in_workers(
         raise InputError(
             "A worker process stopped, perhaps for lack of memory. Try fewer with --jobs."
         ) from error
+    except PicklingError as error:
+        raise InputError(
+            "The work holds something that cannot be sent to a worker process, such as an open "
+            "file or a lock. Create that where it is used, or pass jobs=1."
+        ) from error
 
 
 def _on_cluster(
@@ -135,7 +142,7 @@ def _on_cluster(
             "--scheduler needs Dask. In asmlip's folder, run: pip install '.[dask]'"
         ) from None
     try:
-        client = Client(address, timeout=10, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:

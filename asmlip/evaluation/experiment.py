@@ -3,10 +3,11 @@
 import dataclasses
 import itertools
 import platform
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import asmlip
 from asmlip.errors import InputError
@@ -33,12 +34,25 @@ from asmlip.io import Role, Row
 from asmlip.lips import LipModel
 from asmlip.systems import System, make_system
 
+Systems: TypeAlias = System | str | Sequence[System | str] | Mapping[str, System | str]
+
 _OWN_FILES = ("cache", "figures", "report.html", "results.json")
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+        self._last = time.perf_counter()
+
+    def lap(self, step: str) -> None:
+        """Add the time since the last lap to ``step``."""
+        start, self._last = self._last, time.perf_counter()
+        self.seconds[step] = self.seconds.get(step, 0) + self._last - start
 
 
 def evaluate(
     protocol: Path | str | Iterable[Row],
-    systems: str | Sequence[str] | Mapping[str, System | str],
+    systems: Systems,
     out: Path | str,
     *,
     lips: LipModel | Path | str | None = None,
@@ -73,6 +87,7 @@ def evaluate(
         notes.append(f"{tracks} lacks {len(others)} of the files, so the tracker ran on those.")
     folders = {label: out / name for label, name in file_names(chosen, _OWN_FILES).items()}
     out.mkdir(parents=True, exist_ok=True)
+    watch = _Stopwatch()
 
     with extracted(
         plan,
@@ -83,14 +98,15 @@ def evaluate(
         jobs=jobs,
         scheduler=scheduler,
     ) as features:
-        for summary in ("results.json", "report.html"):  # they must not outlive their scores
-            (out / summary).unlink(missing_ok=True)
+        watch.lap("extraction")
         performances: dict[str, Performance] = {}
         failures: list[Failure] = []
         for label, folder in folders.items():
             runs = [FoldRun(label, fold, features, jobs, scheduler) for fold in plan.folds]
-            scores = _run(runs, folder, save_models)
+            scores = _run(runs, folder, save_models, watch)
+            _replace_scores(folder, scores)
             performances[label] = measure(scores["test"], scores.get("dev"), far=far, prior=prior)
+            watch.lap(f"{label}: score files and metrics")
             own = (failure for run in runs for failure in run.failures.values())
             failures += sorted(own, key=lambda failure: failure.line)
         evaluation = Evaluation(
@@ -104,17 +120,19 @@ def evaluate(
             _settings(plan, chosen, model, tracks) | {"far": far, "prior": prior},
             folders,
             out / "report.html" if report else None,
+            watch.seconds,
         )
         write_json(out / "results.json", results_json(evaluation))
         if report:
             from asmlip.evaluation.report import write_report
 
             write_report(out / "report.html", evaluation, plan, features, jobs)
+            watch.lap("report")
     return evaluation
 
 
-def labelled(systems: str | Sequence[str] | Mapping[str, System | str]) -> dict[str, System]:
-    """Return systems by label. One that is given by name is labelled with that text."""
+def labelled(systems: Systems) -> dict[str, System]:
+    """Return systems by label. Without one, a system is labelled with its name or its class's."""
     if not isinstance(systems, Mapping):
         names = [systems] if isinstance(systems, str | System) else systems
         systems = {n.strip() if isinstance(n, str) else type(n).__name__: n for n in names}
@@ -129,33 +147,41 @@ def labelled(systems: str | Sequence[str] | Mapping[str, System | str]) -> dict[
     return chosen
 
 
-def _run(runs: Sequence[FoldRun], folder: Path, save_models: bool) -> dict[Role, Scores]:
-    """Run one system on every fold, and write its score files. Return the scores by role."""
-    if save_models:
-        forget_models(folder)
-    for role in PROBE_ROLES:
-        (folder / f"scores-{role}.csv").unlink(missing_ok=True)
+def _run(
+    runs: Sequence[FoldRun], folder: Path, save_models: bool, watch: _Stopwatch
+) -> dict[Role, Scores]:
+    """Run one system on every fold, and return its scores by role."""
     fold_names = file_names(run.fold.name for run in runs)
     parts: dict[Role, list[Any]] = {}
     for run in runs:
         fold, shared = run.fold, run.train()
         models = run.enrol(shared)
         if save_models:
+            if run is runs[0]:
+                forget_models(folder)
             save_fold(folder, fold_names[fold.name], run.system, shared, models)
+        watch.lap(f"{run.label}: training and enrolment")
         columns = [Template(fold.name, "", speaker) for speaker in fold.enrolled]
         for role in PROBE_ROLES:
             if rows := fold.role(role):
                 probes = [Template(fold.name, row.id, row.speaker) for row in rows]
-                parts.setdefault(role, []).append(
-                    (run.score(shared, models, rows), probes, columns)
-                )
+                matrix = run.score(shared, models, rows)
+                parts.setdefault(role, []).append((matrix, probes, columns))
+        watch.lap(f"{run.label}: scoring")
         del shared, models  # or two folds' would be in memory at once
-    scores = {}
-    for role, matrices in parts.items():
-        path = folder / f"scores-{role}.csv"
-        scores[role] = Scores.from_matrices(matrices, str(path))
-        write_scores(path, scores[role])
-    return scores
+    label = runs[0].label
+    return {role: Scores.from_matrices(own, f"{label}, {role}") for role, own in parts.items()}
+
+
+def _replace_scores(folder: Path, scores: Mapping[Role, Scores]) -> None:
+    """Write a system's score files, and remove whatever an earlier run said about them."""
+    for summary in ("results.json", "report.html"):
+        (folder.parent / summary).unlink(missing_ok=True)
+    for role in PROBE_ROLES:
+        if role in scores:
+            write_scores(folder / f"scores-{role}.csv", scores[role])
+        else:
+            (folder / f"scores-{role}.csv").unlink(missing_ok=True)
 
 
 def _settings(

@@ -49,8 +49,8 @@ def export_features(
     background clips. A clip that cannot be used gets a file of no frames, so that it still
     counts as a failure. The other options are those of `evaluate`.
     """
-    out, label = Path(out), system if isinstance(system, str) else type(system).__name__
-    chosen = labelled({label: system})
+    out, chosen = Path(out), labelled(system)
+    [label] = chosen
     if format not in ("npy", "htk"):
         raise InputError(f"format is npy or htk, not {format!r}.")
     plan = Protocol.load(protocol)

@@ -21,6 +21,7 @@ class Evaluation:
     settings: dict[str, Any]  # what it takes to repeat the run
     folders: dict[str, Path]  # where each system's score files are
     report: Path | None
+    seconds: dict[str, float]  # how long each step took, such as "asm-ti: scoring"
 
     def table(self) -> str:
         """Return the headline rates as text, with counts and intervals."""

@@ -21,6 +21,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#2
 """Okabe and Ito's colours, which colour-blind readers can tell apart."""
 
 _STYLE: dict[Any, Any] = {
+    "font.family": ["sans-serif", "DejaVu Sans"],  # the second has the letters that others lack
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.titley": 1.0,
@@ -38,6 +39,8 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # text stays text, in any script
     "svg.hashsalt": "asmlip",
 }
+# A paper's Times. Embedding it takes a fraction of the time of DejaVu's, and it is narrower.
+_FOR_PDF: dict[Any, Any] = {"font.sans-serif": ["STIXGeneral"]}
 _UNDATED: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
@@ -55,7 +58,8 @@ def drawing(
         figure.subplots_adjust(left / width, below / height, 1 - 0.15 / width, 1 - 0.22 / height)
         yield figure.add_subplot()
         for path in paths:
-            with replacing(path) as draft:
+            font = _FOR_PDF if path.suffix == ".pdf" else {}
+            with replacing(path) as draft, matplotlib.rc_context(font):
                 figure.savefig(draft, metadata=_UNDATED.get(path.suffix))
 
 

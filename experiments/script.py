@@ -1,0 +1,48 @@
+"""What the scripts that run protocols share: their options, their errors and Markdown tables."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from asmlip.errors import InputError
+from asmlip.evaluation import evaluate
+
+
+def parser_for(description, out):
+    """Return a parser with the options that `run` passes on."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--out", type=Path, default=Path("results", out), help="[%(default)s]")
+    parser.add_argument("--cache", type=Path, help="a folder of tracked mouths [OUT/cache]")
+    parser.add_argument("--lips", type=Path, help="a lip model [built in]")
+    parser.add_argument("--jobs", type=int, help="workers [all cores]")
+    return parser
+
+
+def print_result(parser, work):
+    """Print what ``work`` returns for the parsed arguments, or a user's mistake in one message."""
+    try:
+        print(work(parser.parse_args()))
+    except InputError as error:
+        parser.exit(2, f"{error}\n")
+
+
+def run(protocol, systems, name, options):
+    """Evaluate into the subfolder ``name``, with the one cache of all the script's runs."""
+    result = evaluate(
+        protocol,
+        systems,
+        options.out / name,
+        cache=options.cache or options.out / "cache",
+        lips=options.lips,
+        jobs=options.jobs,
+        report=False,
+    )
+    for note in dict.fromkeys([*result.notes, *(failure.reason for failure in result.failures)]):
+        print(f"{name}: {note}", file=sys.stderr)
+    return result
+
+
+def markdown(header, rows):
+    """Return a table with its first column to the left and the others to the right."""
+    lines = [header, ["---", *["--:"] * (len(header) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
