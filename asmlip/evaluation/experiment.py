@@ -16,8 +16,8 @@ from asmlip.evaluation.extraction import extracted, lips_for, tracks_for
 from asmlip.evaluation.folds import Failure, FoldRun
 from asmlip.evaluation.footage import same_file_problems
 from asmlip.evaluation.metrics import check_share
-from asmlip.evaluation.models import forget_models, save_fold
 from asmlip.evaluation.names import file_names
+from asmlip.evaluation.outputs import OWN_FILES, forget_models, replace_scores, save_fold
 from asmlip.evaluation.performance import Performance, compare, measure
 from asmlip.evaluation.protocol import (
     PROBE_ROLES,
@@ -27,7 +27,6 @@ from asmlip.evaluation.protocol import (
     trial_problems,
 )
 from asmlip.evaluation.results import Evaluation, results_json
-from asmlip.evaluation.score_files import write_scores
 from asmlip.evaluation.scores import Scores, Template
 from asmlip.evaluation.to_json import write_json
 from asmlip.io import Role, Row
@@ -35,8 +34,6 @@ from asmlip.lips import LipModel
 from asmlip.systems import System, make_system
 
 Systems: TypeAlias = System | str | Sequence[System | str] | Mapping[str, System | str]
-
-_OWN_FILES = ("cache", "figures", "report.html", "results.json")
 
 
 class _Stopwatch:
@@ -85,7 +82,7 @@ def evaluate(
     notes = cautions(plan, {"The lip model": model.trained_on if model else (), **trained_on})
     if tracks and (others := {row.clip.path.resolve() for row in plan.rows} - landmarks.keys()):
         notes.append(f"{tracks} lacks {len(others)} of the files, so the tracker ran on those.")
-    folders = {label: out / name for label, name in file_names(chosen, _OWN_FILES).items()}
+    folders = {label: out / name for label, name in file_names(chosen, OWN_FILES).items()}
     out.mkdir(parents=True, exist_ok=True)
     watch = _Stopwatch()
 
@@ -104,7 +101,7 @@ def evaluate(
         for label, folder in folders.items():
             runs = [FoldRun(label, fold, features, jobs, scheduler) for fold in plan.folds]
             scores = _run(runs, folder, save_models, watch)
-            _replace_scores(folder, scores)
+            replace_scores(folder, scores)
             performances[label] = measure(scores["test"], scores.get("dev"), far=far, prior=prior)
             watch.lap(f"{label}: score files and metrics")
             own = (failure for run in runs for failure in run.failures.values())
@@ -171,17 +168,6 @@ def _run(
         del shared, models  # or two folds' would be in memory at once
     label = runs[0].label
     return {role: Scores.from_matrices(own, f"{label}, {role}") for role, own in parts.items()}
-
-
-def _replace_scores(folder: Path, scores: Mapping[Role, Scores]) -> None:
-    """Write a system's score files, and remove whatever an earlier run said about them."""
-    for summary in ("results.json", "report.html"):
-        (folder.parent / summary).unlink(missing_ok=True)
-    for role in PROBE_ROLES:
-        if role in scores:
-            write_scores(folder / f"scores-{role}.csv", scores[role])
-        else:
-            (folder / f"scores-{role}.csv").unlink(missing_ok=True)
 
 
 def _settings(

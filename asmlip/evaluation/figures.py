@@ -14,7 +14,6 @@ from asmlip.parallel import parallel_map
 from asmlip.plots import curves, scores
 
 _FORMATS = ("svg", "pdf")
-_KINDS = ("det", "roc", "epc", "cmc", "distributions", "confusion")
 _BINS = 40
 
 
@@ -29,7 +28,7 @@ class Drawing:
 def draw_figures(
     systems: Mapping[str, Performance], folder: Path, jobs: int | None = None
 ) -> list[Drawing]:
-    """Save every figure that the results allow in ``folder``, in place of an earlier run's."""
+    """Save every figure that the results allow in ``folder``."""
     names = file_names(systems)
     drawings = []
 
@@ -52,10 +51,6 @@ def draw_figures(
         add("distributions", draw, label)
         add("confusion", partial(scores.plot_confusion, *_confusion(own), title=label), label)
 
-    for kind in _KINDS:
-        for suffix in _FORMATS:
-            for old in (folder / f"{kind}.{suffix}", *folder.glob(f"{kind}-*.{suffix}")):
-                old.unlink(missing_ok=True)
     list(parallel_map(_draw, drawings, jobs=jobs, label="Drawing"))
     return drawings
 

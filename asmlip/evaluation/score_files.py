@@ -36,7 +36,7 @@ def read_scores(path: Path | str) -> Scores:
     models: dict[tuple[str, ...], int] = {}
     parts = []
     for table in map(_without_attacks, _tables(path)):
-        folds = table.columns.get("fold", ["1"] * len(table.lines))
+        folds = table.texts("fold") if any(table.texts("fold")) else ["1"] * len(table.lines)
         real, claimed = table.texts(_REAL), table.texts(_CLAIMED)
         for name, cells in (("fold", folds), (_REAL, real), (_CLAIMED, claimed)):
             if not all(cells):

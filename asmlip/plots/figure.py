@@ -21,6 +21,8 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#2
 """Okabe and Ito's colours, which colour-blind readers can tell apart."""
 
 _STYLE: dict[Any, Any] = {
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.family": ["sans-serif", "DejaVu Sans"],  # the second has the letters that others lack
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -54,7 +56,7 @@ def drawing(
     """
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
-        figure = Figure((width, height), layout="none")
+        figure = Figure((width, height))
         figure.subplots_adjust(left / width, below / height, 1 - 0.15 / width, 1 - 0.22 / height)
         yield figure.add_subplot()
         for path in paths:

@@ -40,7 +40,11 @@ def test_each_step_sees_only_its_own_rows(feature_rows, on_files, tmp_path):
     assert trained == [["a", "b", "c"]]
     assert matrix(result, "Spy", 2).shape == (4, 2)
     assert result.systems["Spy"].hter.far.total == 4  # two strangers against two speakers
+    (figures := tmp_path / "out/figures").mkdir()
+    for name in ("epc.pdf", "mine.pdf"):
+        (figures / name).touch()
     evaluate([r for r in rows if r.role != "dev"], [Spy()], tmp_path / "out", report=False)
+    assert [path.name for path in figures.iterdir()] == ["mine.pdf"]
     assert not (tmp_path / "out/Spy/scores-dev.csv").exists()
 
 

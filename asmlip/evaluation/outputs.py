@@ -1,5 +1,6 @@
-"""Trained speaker models on disk, for ``--save-models``."""
+"""What a run leaves in a system's folder, in place of an earlier run's files."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,7 +8,28 @@ import hmm
 from asmlip.arrays import Arrays
 from asmlip.evaluation import cache
 from asmlip.evaluation.names import file_names
+from asmlip.evaluation.protocol import PROBE_ROLES
+from asmlip.evaluation.score_files import write_scores
+from asmlip.evaluation.scores import Scores
+from asmlip.io import Role
 from asmlip.systems import System
+
+OWN_FILES = ("cache", "figures", "report.html", "results.json")
+"""What stands beside the systems' folders."""
+
+_FIGURE = re.compile(r"(det|roc|epc|cmc|(distributions|confusion)-.+)\.(pdf|svg)")
+
+
+def replace_scores(folder: Path, scores: Mapping[Role, Scores]) -> None:
+    """Write a system's score files, and remove whatever an earlier run said about them."""
+    figures = [path for path in folder.parent.glob("figures/*") if _FIGURE.fullmatch(path.name)]
+    for summary in (folder.parent / "results.json", folder.parent / "report.html", *figures):
+        summary.unlink(missing_ok=True)
+    for role in PROBE_ROLES:
+        if role in scores:
+            write_scores(folder / f"scores-{role}.csv", scores[role])
+        else:
+            (folder / f"scores-{role}.csv").unlink(missing_ok=True)
 
 
 def save_fold(
