@@ -51,7 +51,7 @@ def _column(x: Array) -> Array:
 
 def _restyle(curves: Array, rng: Generator) -> Array:
     """Make each lip thinner or fuller, and the mouth more or less open."""
-    factors = np.exp(rng.normal([-0.18, 0.1, -0.08], [0.28, 0.4, 0.16]))
+    factors = np.exp(rng.normal([-0.2, 0.12, -0.08], [0.33, 0.42, 0.17]))
     factors[[0, 2]] *= rng.lognormal(0, 0.17)
     sizes = np.diff(curves, axis=0)
     factors = np.minimum(factors, np.array([0.26, 0.6, 0.34]) / (sizes.max(axis=1) + 1e-6))
@@ -119,7 +119,7 @@ def _noise(kind: str, rng: Generator) -> Array:
 
 
 def _paint(levels: Array, x: Array, y: Array, curves: Array, rng: Generator) -> Array:
-    """Add lip colour, shadow in the mouth, folds, facial hair and the edge of the face."""
+    """Add lip colour, shadow in the mouth, folds, facial hair and things in the way."""
     outside = np.maximum(np.maximum(curves[0] - y, y - curves[3]), np.abs(x) - 0.5)
     mouth = _ramp(0.5 - outside * rng.uniform(20, 50)) * _ramp((curves[3] - curves[0]) * 25)
     opening = _ramp(np.minimum(y - curves[1], curves[2] - y) * 40)
@@ -127,6 +127,10 @@ def _paint(levels: Array, x: Array, y: Array, curves: Array, rng: Generator) -> 
         levels *= 1 + (mouth - opening).clip(0) * rng.uniform(-0.45, 0.2)
     if rng.random() < 0.3:
         levels *= 1 + opening * rng.uniform(-0.7, 0.4)
+    if rng.random() < 0.2:  # a tongue
+        tip = curves[2] - (curves[2] - curves[1]) * rng.uniform(0.3, 0.8) + 0.5 * x * x
+        tongue = opening * _ramp((y - tip) * rng.uniform(8, 30))
+        levels += tongue * (rng.uniform(0.5, 1) * levels.mean() - levels)
     if rng.random() < 0.35:  # the folds that a smile draws beside the corners and under the lip
         reach, rise, breadth = rng.uniform([0.56, 0.4, 0.02], [0.8, 1.0, 0.07]).tolist()
         fold = (np.hypot(x, (y - rng.uniform(-0.1, 0.15)) * reach / rise) - reach) / breadth
@@ -146,6 +150,10 @@ def _paint(levels: Array, x: Array, y: Array, curves: Array, rng: Generator) -> 
         edge = rng.choice([-1, 1]).item() * x + rng.uniform(0, 0.5) * (y + y * y)
         behind = _ramp((edge - rng.uniform(0.58, 0.9)) * 25)
         levels += behind * (rng.uniform(0, 230) + 15 * _noise("blotch", rng) - levels)
+    if rng.random() < 0.06:  # a finger or a microphone
+        turned = (x + 1j * y - complex(*rng.normal(0, [0.45, 0.3]))) * np.exp(7j * rng.random())
+        front = _ramp((rng.uniform(0.06, 0.16) - abs(turned - turned.real.clip(0))) * 40)
+        levels += front * (rng.uniform(0.3, 1.4) * levels.mean() * front - levels)
     return levels
 
 

@@ -1,6 +1,6 @@
 """The tracked mouth: what every system starts from, and what a gallery keeps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from asmlip.arrays import Array
 
@@ -20,3 +20,8 @@ class Mouth:
     confidence: Array  # (T,) from 0 to 1
     coverage: float  # the share of the clip's frames in which the lips were found
     fingerprints: Array  # (N,) uint64, a hash of each decoded frame that shows the lips
+
+    def __getitem__(self, frames: slice | Array) -> "Mouth":
+        """Return some of the frames."""
+        parts = {name: getattr(self, name)[frames] for name in ("video", "contours", "confidence")}
+        return replace(self, **parts)

@@ -8,8 +8,8 @@ from asmlip.lips.mouth import Mouth
 from asmlip.lips.shape import as_complex, normalise
 
 _REACH = 10  # frames on each side in which movement counts
-_LEAST_SHAPE_CHANGE = 0.02  # mouth widths
-_LEAST_PICTURE_CHANGE = 0.1  # of the contrast round the lips
+_LEAST_SHAPE_CHANGE = 0.05  # mouth widths
+_LEAST_PICTURE_CHANGE = 0.18  # of the contrast round the lips
 
 
 def moving_frames(mouth: Mouth) -> Array:
@@ -37,7 +37,7 @@ def _windows(values: Array, reach: int) -> Array:
 
 
 def _deformation(video: Array) -> Array:
-    """Return the change over 8 frames that no motion, blur or relighting of a flat picture explains."""
+    """Return the change over 8 frames that moving, blurring or relighting cannot explain."""
     rows, columns = _pooling(video.shape[1], 12), _pooling(video.shape[2], 18)
     small = np.concatenate(
         [rows @ part @ columns.T for part in np.array_split(video, len(video) // 500 + 1)]

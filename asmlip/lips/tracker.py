@@ -131,13 +131,14 @@ class _Tracker:
         if self.view != "mouth" and (face := self._search_faces(image, [0])):
             return face
         mouth = None if self.view == "face" else find_mouth(self.lips, image)
-        if self.view == "auto" and mouth and mouth.confidence < 0.9:
-            if face := self._search_faces(image, [25, -25]):
+        if self.view != "mouth" and (not mouth or mouth.confidence < 0.9):
+            face = self._search_faces(image, [25, -25])
+            if face:
                 return face
         if mouth and mouth.confidence >= (_SURE if self.view == "auto" else PLAUSIBLE):
             self.view = "mouth"
             return mouth
-        return self._search_faces(image, [25, -25]) if self.view == "face" else None
+        return None
 
     def _search_faces(self, image: Array, tilts: Sequence[float]) -> Sighting | None:
         every = bool(self.clip.face) or self.last is not None

@@ -138,7 +138,8 @@ def _read_source(item: tuple[Path, dict[int, Array]], most: int, seed: int) -> _
             height, width = frame.image.shape
             if not (0 <= centre.real < width and 0 <= centre.imag < height):
                 raise InputError(
-                    f"{path}: the landmarks of frame {frame.index} lie outside its {width}×{height} pixels."
+                    f"{path}: frame {frame.index}'s landmarks lie outside "
+                    f"its {width}×{height} pixels."
                 )
             crops.append(_level(frame.image, centre, axis, augment.SOURCE_SIZE))
             kept.append(normalise(points))

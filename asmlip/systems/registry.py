@@ -40,8 +40,8 @@ def make_system(spec: str) -> System:
     settings: dict[str, Any] = {}
     try:
         for item in filter(str.strip, written.split(",")):
-            key, _, text = (part.strip() for part in item.lower().partition("="))
-            key = key.replace("-", "_")
+            key, _, text = (part.strip() for part in item.partition("="))
+            key = key.lower().replace("-", "_")
             if key not in defaults:
                 raise InputError(f"there is no setting {key!r}. Choose from {', '.join(defaults)}.")
             if key in settings:
@@ -56,9 +56,9 @@ def _convert(key: str, text: str, default: Any) -> Any:
     """Read a setting as the type of its default."""
     try:
         if isinstance(default, bool):
-            return {"true": True, "yes": True, "false": False, "no": False}[text]
+            return {"true": True, "yes": True, "false": False, "no": False}[text.lower()]
         if isinstance(default, tuple):
-            return tuple(int(number) for number in text.split("x"))
+            return tuple(int(number) for number in text.lower().split("x"))
         value = type(default)(text)
         if not isinstance(value, float) or math.isfinite(value):
             return value
