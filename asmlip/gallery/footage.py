@@ -89,12 +89,7 @@ def _moving_part(mouth: Mouth) -> Mouth:
             "the mouth never moves, as in a photograph. Use a clip in which the person speaks."
         )
     _require_length(int(moving.sum()))
-    return dataclasses.replace(
-        mouth,
-        video=mouth.video[moving],
-        contours=mouth.contours[moving],
-        confidence=mouth.confidence[moving],
-    )
+    return mouth[moving]
 
 
 def _require_length(frames: int) -> None:

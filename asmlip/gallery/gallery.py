@@ -15,7 +15,7 @@ from asmlip.gallery.footage import Footage, read_footage
 from asmlip.gallery.people import find_clip, known, speakers_of, tidy, tidy_word
 from asmlip.gallery.results import Check, Decision, Enrolment, Rates, Speaker
 from asmlip.gallery.setup import Setup, record
-from asmlip.gallery.state import State
+from asmlip.gallery.state import Probe, State, decide
 from asmlip.gallery.store import Store, compact, transaction
 from asmlip.gallery.training import forget_models
 from asmlip.io import Clip, Row
@@ -263,9 +263,11 @@ class Gallery:
         state = self._state(far)
         names = state.candidates(word, None if claimed is None else self._modelled(state, claimed))
         threshold = state.threshold(far, len(names))
+        read = zip(clips, self._read(state.setup, clips), strict=True)
+        scores = state.scores(Probe.of(clip, footage, word) for clip, footage in read)
         return [
-            state.decide(str(clip), footage, word, names, threshold, top)
-            for clip, footage in zip(clips, self._read(state.setup, clips), strict=True)
+            decide(str(clip), own, names, threshold, top)
+            for clip, own in zip(clips, scores, strict=True)
         ]
 
     def _forget(self, store: Store) -> Setup | None:

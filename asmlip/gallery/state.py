@@ -1,11 +1,12 @@
 """A gallery in memory: its models and its threshold, and the decisions that follow from them."""
 
 import json
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Self
-
-import numpy as np
+from typing import Self, TypeAlias
 
 from asmlip.errors import InputError
 from asmlip.gallery.calibration import DEFAULT_FAR, Calibration, far_per_speaker
@@ -16,6 +17,26 @@ from asmlip.gallery.store import Store
 from asmlip.gallery.training import Models, is_trained, usable_by_speaker
 from asmlip.gallery.trials import FEW_SPEAKERS, leave_clips_out, leave_speakers_out, own_threshold
 from asmlip.systems import Sample
+
+Scores: TypeAlias = dict[str, float]
+"""One clip's score for each speaker that it can be compared with."""
+
+_PROBES_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A clip to be scored, with its name for messages."""
+
+    clip: str
+    sample: Sample
+
+    @classmethod
+    def of(cls, clip: object, footage: Footage | InputError, word: str | None) -> Self | InputError:
+        """Keep only what scoring needs, or pass on the error."""
+        if isinstance(footage, InputError):
+            return footage
+        return cls(str(clip), Sample(footage.probe, word=word))
 
 
 @dataclass(frozen=True)
@@ -113,36 +134,33 @@ class State:
             raise InputError(f"{self.path}: {who} enrolled the word {word!r}.")
         return names
 
-    def scores(
-        self, clip: str, footage: Footage | InputError, word: str | None
-    ) -> dict[str, float]:
-        """Return one clip's score for each speaker it can be compared with."""
-        if isinstance(footage, InputError):
-            raise footage
-        try:
-            row = self.models.score([Sample(footage.probe, word=word)])[0]
-        except InputError as error:
-            raise InputError(f"{clip}: {error}") from None
-        scores = zip(self.models.speakers, row.tolist(), np.isfinite(row).tolist(), strict=True)
-        return {name: score for name, score, finite in scores if finite}
+    def scores(self, probes: Iterable[Probe | InputError]) -> Iterator[Scores | InputError]:
+        """Yield each clip's scores, or its error. Many at a time cost less than one by one."""
+        waiting = iter(probes)
+        while chunk := list(islice(waiting, _PROBES_AT_ONCE)):
+            scored = iter(self._together([probe for probe in chunk if isinstance(probe, Probe)]))
+            yield from (next(scored) if isinstance(probe, Probe) else probe for probe in chunk)
 
-    def decide(
-        self,
-        clip: str,
-        footage: Footage | InputError,
-        word: str | None,
-        names: list[str],
-        threshold: float,
-        top: int,
-    ) -> Decision:
-        """Accept the best of ``names`` if it reaches the threshold and ties with nobody."""
+    def _together(self, probes: Sequence[Probe]) -> list[Scores | InputError]:
         try:
-            scores = self.scores(clip, footage, word)
-            if not (ranked := sorted(filter(scores.__contains__, names), key=lambda n: -scores[n])):
-                raise InputError(f"{clip}: {self.setup.name} gave it no finite score.")
+            rows = self.models.score([probe.sample for probe in probes]).tolist()
         except InputError as error:
-            return Decision(clip, None, None, threshold, error=str(error))
-        best = scores[ranked[0]]
-        accepted = best >= threshold and all(scores[name] < best for name in ranked[1:2])
-        candidates = tuple((name, scores[name]) for name in ranked[:top])
-        return Decision(clip, ranked[0] if accepted else None, best, threshold, candidates)
+            if len(probes) == 1:
+                return [InputError(f"{probes[0].clip}: {error}")]
+            return [result for probe in probes for result in self._together([probe])]
+        names = self.models.speakers
+        return [{n: s for n, s in zip(names, row, strict=True) if math.isfinite(s)} for row in rows]
+
+
+def decide(
+    clip: str, scores: Scores | InputError, names: list[str], threshold: float, top: int
+) -> Decision:
+    """Accept the best of ``names`` if it reaches the threshold and ties with nobody."""
+    if isinstance(scores, InputError):
+        return Decision(clip, None, None, threshold, error=str(scores))
+    ranked = sorted(((n, scores[n]) for n in names if n in scores), key=lambda pair: -pair[1])
+    if not ranked:
+        return Decision(clip, None, None, threshold, error=f"{clip}: it got no finite score.")
+    name, best = ranked[0]
+    accepted = best >= threshold and all(score < best for _, score in ranked[1:2])
+    return Decision(clip, name if accepted else None, best, threshold, tuple(ranked[:top]))

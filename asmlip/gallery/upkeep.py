@@ -14,7 +14,7 @@ from asmlip.gallery.footage import Footage, use_kept
 from asmlip.gallery.people import tidy, tidy_word
 from asmlip.gallery.results import Check, Rates
 from asmlip.gallery.setup import Setup, record
-from asmlip.gallery.state import State
+from asmlip.gallery.state import Probe, State
 from asmlip.gallery.store import Entry, Store, unpack
 from asmlip.gallery.training import forget_models
 from asmlip.gallery.trials import (
@@ -110,18 +110,22 @@ def _further_trials(
 ) -> tuple[Trials, Trials, list[str]]:
     """Score clips from outside the gallery: those of the enrolled, of strangers, and the errors."""
     index, names = FootageIndex(store.entries()), state.models.speakers
-    scored, errors = [], []
+    rows, probes = [], list[Probe | InputError]()
     for row, footage in clips:
-        try:
-            if isinstance(footage, Footage) and any(
-                entry.face == row.clip.face for entry in index.sharing(footage)
-            ):
-                raise InputError(f"{row.clip}: this footage is enrolled, so it tests nothing.")
-            if not (scores := state.scores(str(row.clip), footage, tidy_word(row.word))):
-                raise InputError(f"{row.clip}: nobody has enrolled its word, {row.word!r}.")
+        if isinstance(footage, Footage) and any(
+            entry.face == row.clip.face for entry in index.sharing(footage)
+        ):
+            footage = InputError(f"{row.clip}: this footage is enrolled, so it tests nothing.")
+        rows.append(row)
+        probes.append(Probe.of(row.clip, footage, tidy_word(row.word)))
+    scored, errors = [], []
+    for row, scores in zip(rows, state.scores(probes), strict=True):
+        if isinstance(scores, InputError):
+            errors.append(str(scores))
+        elif not scores:
+            errors.append(f"{row.clip}: nobody has enrolled its word, {row.word!r}.")
+        else:
             scored.append((tidy(row.speaker), np.array([scores.get(n, np.nan) for n in names])))
-        except InputError as error:
-            errors.append(str(error))
     return (
         Trials.of(list(names), [pair for pair in scored if pair[0] in names]),
         Trials.of(list(names), [pair for pair in scored if pair[0] not in names]),

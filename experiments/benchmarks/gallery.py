@@ -29,6 +29,7 @@ GRID_CLIP = Path(__file__).resolve().parents[3] / "shared/data/grid/s1/bbaf2n.mp
 def command_time(*words: object) -> float:
     """Return the least processor time of a Python command, on one thread."""
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # a warm start has its bytecode
     totals = []
     for run in range(5):
         if run:
@@ -83,8 +84,13 @@ def run() -> Iterator[Result]:
         same = f"the same with {SMALL}"
         yield Result(f"asmlip identify, {LARGE:,} speakers", command(large, probe), same, few, 0.5)
 
-        times = [best_time(partial(Gallery(path).identify, probe)) for path in (large, small)]
-        yield Result(f"Gallery.identify, {LARGE:,} speakers", times[0], same, times[1], 0.5)
+        for count in (1, 10):
+            many, few = (
+                best_time(partial(Gallery(path, jobs=1).identify, [probe] * count), budget=0.5)
+                for path in (large, small)
+            )
+            work = f"Gallery.identify, {count} clip{'s' * (count > 1)}, {LARGE:,} speakers"
+            yield Result(work, many, same, few, 0.5)
 
         times = [
             best_time(partial(add_speaker, path, iter(clips[SMALL:])), budget=0)
