@@ -13,6 +13,7 @@ from asmlip.io import FRAME_RATE, Clip
 from asmlip.lips import Mouth, moving_frames, read_mouth, retrack
 
 MIN_FRAMES = 8
+_LEAST_CONFIDENCE = 0.6  # of the typical frame; the tracker finds doubtful lips in any pattern
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,9 @@ def _arrays(mouth: Mouth) -> dict[str, Array]:
 
 
 def _moving_part(mouth: Mouth) -> Mouth:
+    found = mouth.confidence[mouth.confidence > 0]
+    if not found.size or np.median(found) < _LEAST_CONFIDENCE:
+        raise InputError("no mouth can be made out. The speaker must face the camera, well lit.")
     _require_length(len(mouth.video))
     moving = moving_frames(mouth)
     if not moving.any():

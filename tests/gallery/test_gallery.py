@@ -6,7 +6,7 @@ import pytest
 from asmlip.errors import InputError
 from asmlip.gallery import Gallery
 from asmlip.io import Clip, Row, read_frames, write_video
-from asmlip.lips import load_lips
+from asmlip.lips import load_lips, read_mouth
 from asmlip.systems import make_system
 
 
@@ -90,9 +90,16 @@ def test_unusable_clips_are_refused_with_the_reason_and_the_batch_goes_on(
     result = people.enroll("Ada Quill", clips)
     assert result.added == 1
     assert list(result.errors) == [decision.error for decision in decisions[:4]]
-    reasons = ["never moves", "too few", "no ", "no such"]
+    reasons = ["never moves", "too few", "no mouth", "no such"]
     for clip, error, reason in zip(clips, result.errors, reasons, strict=False):
         assert error.startswith(str(clip)) and reason in error
+
+
+def test_lips_that_the_tracker_doubts_are_no_mouth(people, recording, monkeypatch):
+    mouth = read_mouth(recording(0, 3))
+    doubtful = dataclasses.replace(mouth, confidence=0.4 * mouth.confidence)
+    monkeypatch.setattr("asmlip.gallery.footage.read_mouth", lambda clip, lips: doubtful)
+    assert "no mouth" in people.verify("Ada Quill", recording(0, 3))[0].error
 
 
 def test_a_long_still_stretch_is_left_out(people, recording, tmp_path):
