@@ -75,10 +75,8 @@ def _tables(path: Path) -> Iterator[Table]:
         )
         head = list(islice(lines, _HEAD_LINES))
         if not any(re.search(r"subject[ _-]id", line, re.IGNORECASE) for _, line in head):
-            # A title or column names may come first.
-            head = list(dropwhile(lambda item: not _ENDS_IN_SCORE.search(item[1]), head))
-            separator, names = _layout(path, [line for _, line in head])
-            rows = chain(head, lines)
+            separator, names = _layout(path, [row for _, row in head if _ENDS_IN_SCORE.search(row)])
+            rows = dropwhile(lambda row: _is_title(row[1], separator, names), chain(head, lines))
             while part := list(islice(rows, _ROWS_AT_ONCE)):
                 yield _plain_table(path, part, separator, names)
             return
@@ -96,6 +94,15 @@ def _layout(path: Path, head: Sequence[str]) -> tuple[str | None, Sequence[str]]
         f"score' or 'claimed model real probe score', or else a header with {_CLAIMED}, "
         f"{_REAL} and score."
     )
+
+
+def _is_title(line: str, separator: str | None, names: Sequence[str]) -> bool:
+    """Tell a title or column names from a first row with a bad score, which must not be lost."""
+    if _ENDS_IN_SCORE.search(line):
+        return False
+    cells = line.split(separator)
+    labelled = "label" not in names or cells[0].lstrip("+-").startswith("1")
+    return len(cells) != len(names) or not labelled or "score" in cells[-1].lower()
 
 
 def _plain_table(

@@ -90,6 +90,8 @@ def test_files_as_people_save_them_read_alike(tmp_path, text, encoding):
         ("just some words\n", "not a score file"),
         ("1 2\n0 1\n", "line 2: the label is not -1 or 1"),
         ("1 2\n-1 high\n", "line 2: score 'high'"),
+        ("1 n/a\n1 2\n-1 1\n", "line 1: score 'n/a'"),
+        ("a a p ?\na b q 2\n", "line 1: score '\\?'"),
         ("a a p 1\na b 2\na b q 3\n", "line 2: 3 values"),
         ("1 2\n1 3\n", "no impostor trials"),
         ("probe_subject_id,score\na,1\n", "lacks the column bio_ref_subject_id"),
