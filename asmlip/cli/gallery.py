@@ -120,7 +120,7 @@ def identify(
         elif not decision.error:
             _print_decision(decision, decision.speaker or "unknown")
             for place, (name, score) in enumerate(decision.candidates if top else (), 1):
-                click.echo(f"  {place}. {name} ({score:.2f})")
+                click.echo(f"  {place}. {name} ({score:.3f})")
     finish([decision.error for decision in decisions if decision.error])
 
 
@@ -184,7 +184,7 @@ def _print_enrolment(result: "Enrolment") -> None:
 
 
 def _print_decision(decision: "Decision", answer: str) -> None:
-    figures = f"score {decision.score:.2f}, threshold {decision.threshold:.2f}"
+    figures = f"score {decision.score:.3f}, threshold {decision.threshold:.3f}"
     click.echo(f"{click.format_filename(decision.clip)}: {answer} ({figures})")
 
 

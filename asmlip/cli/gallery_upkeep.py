@@ -92,7 +92,7 @@ def check(path: Path, far: float | None, as_json: bool) -> None:
         if standing.tested:
             notes = [
                 f"{standing.recognised} of {count(standing.tested, 'clip')} recognised, "
-                f"lowest score {standing.lowest_score:.2f}"
+                f"lowest score {standing.lowest_score:.3f}"
             ]
         if standing.weak:
             notes.append("weak: enrol more clips")
@@ -211,7 +211,7 @@ def rebuild(
 
 def _summary(rates: "Rates") -> str:
     return (
-        f"The threshold is {rates.threshold:.2f}, for {100 * rates.far:g}% of strangers' claims. "
+        f"The threshold is {rates.threshold:.3f}, for {100 * rates.far:g}% of strangers' claims. "
         f"It rejects {rates.false_rejects} of {rates.true_claims} true claims "
         f"and accepts {rates.false_accepts} of {rates.false_claims} false ones."
     )

@@ -151,17 +151,18 @@ class _UnfitError(Exception):
 
 
 def _lookalikes(state: State, name: str, probes: Sequence[Sample]) -> list[str]:
-    """Warn of each enrolled speaker whose threshold at least half of these clips reach."""
+    """Warn of the closest speaker whose threshold at least half of these clips reach."""
     if not (probes and state.decides):
         return []
     scores = state.models.score(probes[:_CLIPS_TO_MATCH])
-    matches = np.sum(scores >= state.threshold(speakers=scores.shape[1]), axis=0)
-    compared = np.isfinite(scores).sum(axis=0)
+    reached = np.sum(scores >= state.threshold(speakers=scores.shape[1]), axis=0)
+    matches = np.flatnonzero((reached > 0) & (2 * reached >= np.isfinite(scores).sum(axis=0)))
+    if not matches.size:
+        return []
+    other = list(state.models.speakers)[matches[np.nanmean(scores[:, matches], axis=0).argmax()]]
     return [
         f"{name!r} matches {other!r}, who is already enrolled. If they are one person, join them "
         "with `asmlip gallery rename --merge`."
-        for other, count, total in zip(state.models.speakers, matches, compared, strict=True)
-        if count and 2 * count >= total
     ]
 
 
