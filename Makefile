@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test install
+.PHONY: demo test check-install install
 
 demo: install
 	$(BIN)/asmlip demo --out demo
@@ -13,6 +13,9 @@ test: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+check-install: .venv/dev-installed
+	$(BIN)/python experiments/check_install.py
 
 install: .venv/installed
 

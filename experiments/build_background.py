@@ -76,20 +76,20 @@ def stranger_scores(system, mouths, lips, camera):
 
 
 def measure_strangers(mouths, talking, still, lips):
-    """Return the mean and deviation of held-out strangers' scores, under the worst camera."""
+    """Return the mean and deviation of held-out strangers' scores, averaged over cameras."""
     scores = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         for number, group in enumerate(GROUPS):
             others = {name: rows for name, rows in talking.items() if name not in group}
             fit_background(others, still).save(path := Path(scratch, f"{number}.npz"))
             held_out = {name: mouths[name] for name in group}
-            for camera in range(6):
+            for camera in range(10):
                 scores[camera] += stranger_scores(
                     Default(background=str(path)), held_out, lips, camera
                 )
     fits = [(float(np.mean(own)), float(np.std(own))) for own in scores.values()]
     print("Strangers' mean and deviation for each camera:", np.round(fits, 3).tolist())
-    return max(fits, key=lambda fit: fit[0] + 2.33 * fit[1])
+    return tuple(np.mean(fits, axis=0).tolist())
 
 
 def main():

@@ -40,12 +40,12 @@ def appearance(mouth: Mouth) -> Array:
     across = normals(shape)
     places = shape[:, _EDGE_POINTS, None] + across[:, _EDGE_POINTS, None] * _EDGE_STEPS
     places = np.hstack([places.reshape(len(shape), -1), shape[:, _EDGE_INSIDE]])
-    video = np.require(mouth.video, np.uint8, "CW")
+    video = np.require(mouth.video, np.uint8, ["C", "W"])
     edges = describe(
         video, np.arange(len(video)), centre[:, 0], axis[:, 0], places, cell=0.06, size=(20, 25)
     )
     contrast = _contrast_profiles(video, points, across * axis)
-    return np.hstack([as_rows(shape) * 8, contrast * _F(0.1), edges * _F(0.5)])
+    return np.hstack([as_rows(shape) * _F(2.5), contrast * _F(0.1), edges * _F(0.5)])
 
 
 def _contrast_profiles(video: Array, points: Array, across: Array) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from PIL import Image, ImageDraw
 
 from asmlip.arrays import Array
 from asmlip.lips.sampling import grid, middle, sample, to_grey
@@ -183,11 +184,44 @@ def _frame(image: Array, contour: Array, rng: Generator) -> Array:
 
 
 def pattern(rng: Generator) -> Array:
-    """Return a random picture of nothing: texture, perhaps with bars or blobs."""
-    levels = sum(_noise(kind, rng) * rng.random() ** 4 for kind in _NOISE_SCALES) + 0 * _PIXELS.real
-    if rng.random() < 0.5:
-        angle = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)])
-        levels += np.sin((_PIXELS * complex(np.exp(1j * angle))).imag * rng.uniform(0.03, 0.6))
-    if rng.random() < 0.5:
+    """Return grey levels of a texture, perhaps with bars, a lattice, lettering or clutter."""
+    levels = np.sum([_noise(kind, rng) * rng.random() ** 4 for kind in _NOISE_SCALES], axis=0)
+    levels *= rng.random() / levels.std()
+    angle = rng.choice([rng.normal(0, 0.1), rng.uniform(0, np.pi)])
+    places = _PIXELS * complex(np.exp(1j * angle)) + rng.uniform(0, 3) * _noise("shade", rng)
+    across, down = (
+        np.sin(places.real * rng.uniform(0.03, 0.4)),
+        np.sin(places.imag * rng.uniform(0.03, 0.6)),
+    )
+    extras = [0, 0, down, across * down, -(np.maximum(across, down).clip(0) ** 8)]
+    levels += _clutter(rng) if rng.random() < 0.5 else extras[rng.integers(len(extras))]
+    if rng.random() < 0.3:
         levels = np.tanh(levels * rng.uniform(1, 10))
-    return photograph(128 + levels * (rng.uniform(0, 60) / (levels.std() + 1e-6)), rng)
+    return 128 + (levels - levels.mean()) * (rng.uniform(2, 60) / (levels.std() + 1e-6))
+
+
+def _clutter(rng: Generator) -> Array:
+    canvas = Image.new("L", (2 * SIZE[1], 2 * SIZE[0]), int(rng.integers(256)))
+    pen, size = ImageDraw.Draw(canvas), rng.uniform(15, 90)
+    for _ in range(rng.choice([2, 6, 25])):
+        corner = rng.uniform(-20, 180, 2)
+        box = [*corner, *(corner + size * rng.lognormal([0, -0.5], 0.5))]
+        grey, width, kind = int(rng.integers(256)), int(rng.integers(1, 9)), rng.integers(5)
+        if kind == 0:
+            pen.text(
+                tuple(corner), "".join(map(chr, rng.integers(48, 123, 8))), grey, font_size=size
+            )
+        elif kind == 1:
+            pen.arc(box, rng.uniform(0, 360), rng.uniform(0, 360), grey, width)
+        elif kind == 2:
+            pen.line([*box[:2], *(corner + rng.normal(0, [90, 40]))], grey, width)
+        else:
+            (pen.ellipse if kind == 3 else pen.rectangle)(box, grey)
+    return np.asarray(canvas.reduce(2), np.float32) / 15
+
+
+def no_mouth(elsewhere: Array, rng: Generator) -> Array:
+    """Return a picture without a mouth: a random pattern, or a variant of one given."""
+    levels = pattern(rng) if rng.random() < 0.5 else elsewhere[:, :: rng.choice([-1, 1])]
+    box = np.array([30 + 35j, 74 + 53j])
+    return _frame(photograph(levels, rng), box, rng)

@@ -10,18 +10,18 @@ from asmlip.arrays import Array
 from asmlip.lips.crop import WIDEST, around, shrink
 from asmlip.lips.model import LipModel
 from asmlip.lips.sampling import grid, middle, warp
-from asmlip.lips.search import locate
+from asmlip.lips.search import CERTAIN, PLAUSIBLE, locate
+from asmlip.lips.shape import pose
 
-DOMINANCE = 1.6
+DOMINANCE = 1.5
 """How many times wider than any other a face must be to be chosen unasked."""
 
 SMALLEST_FACE = 48  # pixels, which gives a mouth of about 13
-PLAUSIBLE = 0.35  # the confidence at which a face or mouth is believed
 _CASCADE_SIZE = 24
 _MOUTH_IN_FACE, _MOUTH_WIDTH = 0.29j, 0.27  # from the face's centre, in face widths
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sighting:
     points: Array  # (40,) complex, in the frame
     confidence: float
@@ -48,7 +48,9 @@ def find_faces(lips: LipModel, image: Array, *, every: bool, tilt: float = 0) ->
             if all(abs(face.points.mean() - mouth) > face.size / 2 for face in found):
                 points, confidence = _near(lips, image, mouth, axis * _MOUTH_WIDTH)
                 if confidence >= PLAUSIBLE:
-                    found.append(Sighting(points, confidence, abs(axis)))
+                    # The cascade's box and the mouth's width are each only a rough measure.
+                    size = abs(axis * pose(points)[1].item() / _MOUTH_WIDTH) ** 0.5
+                    found.append(Sighting(points, confidence, size))
         largest, smallest = smallest, smallest / 2
 
 
@@ -66,7 +68,7 @@ def find_mouth(lips: LipModel, image: Array) -> Sighting:
         points, confidence = locate(lips, crop.images[0], crop.inward(np.vstack(starts)))
         if best is None or confidence > best.confidence + 0.2:
             best = Sighting(crop.outward(points), confidence)
-        if best.confidence > 0.8:
+        if best.confidence > CERTAIN:
             break
     assert best is not None
     return best

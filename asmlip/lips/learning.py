@@ -6,11 +6,12 @@ import numpy as np
 from numpy.random import Generator
 
 from asmlip.arrays import Array
-from asmlip.lips.network import Adam, Layers, activations, gradients
+from asmlip.lips.network import Adam, Layers, activations, gradients, probability
 from asmlip.lips.shape import ShapeModel, as_rows, from_rows, pose
 from asmlip.lips.stages import STAGES, Stage
 
 BATCH = 256
+FEWEST_STEPS = 60
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,13 @@ def teach(
     """Train the networks of ``search`` in place, in order."""
     rng = np.random.default_rng(seed)
     which = np.tile(np.arange(len(examples.images)), 2)
-    points = _shake(examples.contours[which], rng, 0.22)
+    points = shake(examples.contours[which], rng, 0.22)
     for stage, layers in zip(STAGES, search, strict=True):
         _teach_stage(stage, layers, model, examples, which, points, passes, rate, rng)
         for part in np.array_split(np.arange(len(which)), len(which) // BATCH + 1):
-            points[part] = stage.run(layers, model, examples.images, which[part], points[part])[0]
+            points[part] = stage.run(
+                layers, model, examples.images, which[part], points[part]
+            ).points
 
 
 def _teach_stage(
@@ -49,15 +52,15 @@ def _teach_stage(
     truth = examples.contours[which]
     misses = (points - truth) / pose(truth)[1]
     misses = misses[examples.has_mouth[which] & (np.abs(misses).mean(axis=1) < stage.reach)]
-    optimiser = Adam(layers)
-    steps = max(passes * len(examples.images) // BATCH, 1)
-    for step in range(steps):
+    steps = max(passes * len(examples.images) // BATCH, FEWEST_STEPS)
+    optimiser = Adam(layers, rate, steps)
+    for _ in range(steps):
         batch = rng.integers(len(which), size=BATCH)
         if stage is STAGES[0]:
-            starts = _shake(truth[batch], rng, rng.choice([0.08, 0.22, 0.22, 0.45], (BATCH, 1)))
+            starts = shake(truth[batch], rng, rng.choice([0.08, 0.22, 0.22, 0.45], (BATCH, 1)))
         else:
             starts = _harder(points[batch], truth[batch], misses, rng)
-            starts = _shake(
+            starts = shake(
                 starts, rng, rng.choice([0.05, 0.1, 0.15, 0.4], (BATCH, 1)) * stage.reach
             )
         starts = stage.start(model, starts)
@@ -65,8 +68,7 @@ def _teach_stage(
         values = activations(layers, inputs)
         wanted = (truth[batch] - starts) / (pose(starts)[1] * stage.reach)
         slope = _loss_gradient(values[-1], wanted, examples.has_mouth[which[batch]])
-        schedule = min((step + 1) / 30, 1 - step / steps)
-        optimiser.step(gradients(layers, values, slope), rate * schedule)
+        optimiser.step(gradients(layers, values, slope))
 
 
 def _harder(points: Array, truth: Array, misses: Array, rng: Generator) -> Array:
@@ -81,7 +83,7 @@ def _harder(points: Array, truth: Array, misses: Array, rng: Generator) -> Array
     return np.where(rng.random((len(points), 1)) < 0.5, points, borrowed)
 
 
-def _shake(points: Array, rng: Generator, spread: float | Array) -> Array:
+def shake(points: Array, rng: Generator, spread: float | Array) -> Array:
     """Move, scale and turn contours at random."""
     centre, axis = pose(points)
     x, y, scale, angle = rng.standard_normal((4, len(points), 1)) * spread
@@ -98,8 +100,7 @@ def _loss_gradient(outputs: Array, wanted: Array, has_mouth: Array) -> Array:
     error = from_rows(outputs[:, :-1]) - 3 * wanted
     error /= np.sqrt(np.abs(error) ** 2 + 0.02) * error.shape[1]
     in_reach = has_mouth * np.clip(1.75 - 1.25 * distance, 0, 1)
-    belief = 0.5 + 0.5 * np.tanh(outputs[:, -1] / 2)
     slope = np.empty_like(outputs)
     slope[:, :-1] = as_rows(error * (has_mouth & (distance < 1.5))[:, None])
-    slope[:, -1] = 0.25 * (belief - in_reach)
+    slope[:, -1] = 0.25 * (probability(outputs[:, -1]) - in_reach)
     return slope / len(outputs)

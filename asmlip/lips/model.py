@@ -13,11 +13,12 @@ from asmlip.io.files import open_file, replacing
 from asmlip.lips.network import Layers
 from asmlip.lips.pca import PCA
 from asmlip.lips.shape import ShapeModel
-from asmlip.lips.stages import STAGES
+from asmlip.lips.stages import JUDGE_SHAPES, STAGES
 
 FORMAT = 1
 MODELS = Path(__file__).resolve().parents[1] / "models"
 _PCA_PARTS = ("mean", "modes", "deviations")
+_NETWORK_SHAPES = [*(stage.layer_shapes for stage in STAGES), JUDGE_SHAPES]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class LipModel:
     shape: ShapeModel
     profiles: PCA  # of standardised profiles
     search: tuple[Layers, ...]  # a network for each of `STAGES`
+    judge: Layers
     trained_on: tuple[str, ...]  # speakers
     path: Path | None = None
 
@@ -35,8 +37,8 @@ class LipModel:
         arrays = {"lips_format": np.array(FORMAT), "trained_on": np.array(self.trained_on, str)}
         for name, pca in (("shape", self.shape.pca), ("profiles", self.profiles)):
             arrays |= {f"{name}_{p}": getattr(pca, p).astype(np.float32) for p in _PCA_PARTS}
-        for stage, layers in enumerate(self.search):
-            arrays |= {f"search_{stage}_{k}": w.astype(np.float16) for k, w in enumerate(layers)}
+        for number, layers in enumerate((*self.search, self.judge)):
+            arrays |= {f"network_{number}_{k}": w.astype(np.float16) for k, w in enumerate(layers)}
         return arrays
 
     @classmethod
@@ -49,20 +51,20 @@ class LipModel:
                 PCA(*(_numbers(arrays[f"{name}_{part}"]) for part in _PCA_PARTS))
                 for name in ("shape", "profiles")
             )
-            search = tuple(
-                [_numbers(arrays[f"search_{s}_{k}"]) for k in range(len(stage.hidden) + 1)]
-                for s, stage in enumerate(STAGES)
-            )
+            networks = [
+                [_numbers(arrays[f"network_{number}_{k}"]) for k in range(len(shapes))]
+                for number, shapes in enumerate(_NETWORK_SHAPES)
+            ]
             names = tuple(map(str, arrays["trained_on"]))
         except (KeyError, TypeError):
             raise ValueError("it was not written by asmlip train-lips") from None
-        found = [[layer.shape for layer in layers] for layers in search]
-        if found != [stage.layer_shapes for stage in STAGES] or not all(
+        found = [[layer.shape for layer in layers] for layers in networks]
+        if found != _NETWORK_SHAPES or not all(
             pca.modes.shape == (pca.deviations.size, size) and pca.mean.shape == (size,)
             for pca, size in ((shape, 80), (profiles, 360))
         ):
             raise ValueError("its arrays have the wrong sizes")
-        return cls(ShapeModel(shape), profiles, search, names, path)
+        return cls(ShapeModel(shape), profiles, tuple(networks[:-1]), networks[-1], names, path)
 
     def save(self, path: Path | str) -> None:
         """Write the model as an ``.npz`` archive under exactly this name."""
@@ -72,14 +74,11 @@ class LipModel:
     @cached_property
     def digest(self) -> str:
         """A hash of everything that affects a track."""
-        summary = hashlib.sha256()
-        for pca in (self.shape.pca, self.profiles):
-            for part in _PCA_PARTS:
-                summary.update(np.ascontiguousarray(getattr(pca, part)))
-        for layers in self.search:
-            for layer in layers:
-                summary.update(np.ascontiguousarray(layer))
-        return summary.hexdigest()[:16]
+        parts = [
+            getattr(pca, part) for pca in (self.shape.pca, self.profiles) for part in _PCA_PARTS
+        ]
+        parts += [layer for layers in (*self.search, self.judge) for layer in layers]
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:16]
 
 
 def _numbers(array: Array) -> Array:

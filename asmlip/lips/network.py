@@ -21,6 +21,10 @@ def activations(layers: Layers, inputs: Array) -> list[Array]:
     return values
 
 
+def probability(log_odds: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
 def random_layers(shapes: Iterable[tuple[int, int]], rng: np.random.Generator) -> list[Array]:
     """Return an untrained network."""
     return [rng.standard_normal(shape, np.float32) * shape[0] ** -0.5 for shape in shapes]
@@ -40,13 +44,18 @@ def gradients(layers: Layers, values: Sequence[Array], output_gradient: Array) -
 
 
 class Adam:
-    """Kingma and Ba's optimiser with weight decay. It changes ``layers`` in place."""
+    """Kingma and Ba's optimiser with weight decay. It changes ``layers`` in place.
 
-    def __init__(self, layers: Layers) -> None:
+    The learning rate rises to ``rate``, then falls to nothing by the last of ``steps``.
+    """
+
+    def __init__(self, layers: Layers, rate: float, steps: int) -> None:
+        self._rate, self._last = rate, steps
         self._state = [(layer, np.zeros_like(layer), np.zeros_like(layer)) for layer in layers]
         self._steps = 0
 
-    def step(self, gradients: Iterable[Array], rate: float) -> None:
+    def step(self, gradients: Iterable[Array]) -> None:
+        rate = self._rate * min((self._steps + 1) / 30, 1 - self._steps / self._last)
         self._steps += 1
         unbiased = rate * (1 - 0.99**self._steps) ** 0.5 / (1 - 0.9**self._steps)
         for (layer, mean, power), gradient in zip(self._state, gradients, strict=True):

@@ -35,7 +35,7 @@ def sample(images: Array, points: Array) -> Array:
     """Return float32 grey levels of (T, H, W) uint8 images at (T, ...) complex points."""
     flat = np.ascontiguousarray(points, np.complex64).reshape(len(points), -1)
     levels = np.empty(flat.shape, np.float32)
-    _sample(np.require(images, np.uint8, "CW"), flat, levels)
+    _sample(np.require(images, np.uint8, ["C", "W"]), flat, levels)
     return levels.reshape(points.shape)
 
 
@@ -53,7 +53,7 @@ def warp(image: Array, centre: complex, step: complex, size: tuple[int, int]) ->
     """Return a uint8 window of ``size`` round ``centre``; ``step`` leads to its next column."""
     out = np.empty(size, np.uint8)
     origin = complex(centre - step * middle(size))
-    _warp(np.require(image, np.uint8, "CW"), origin, complex(step), out)
+    _warp(np.require(image, np.uint8, ["C", "W"]), origin, complex(step), out)
     return out
 
 

@@ -1,14 +1,24 @@
-"""Fitting the lip model to pictures: from a nearby start, or from nothing."""
+"""Fitting the lip model to pictures: from a nearby start, or from many rough ones."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.lips.model import LipModel
+from asmlip.lips.network import activations, probability
 from asmlip.lips.profiles import profile_points, residual
 from asmlip.lips.sampling import sample
-from asmlip.lips.stages import STAGES
+from asmlip.lips.shape import pose
+from asmlip.lips.stages import Step, run_stages
 
-_FINALISTS = 8
+# Levels of confidence.
+FOUND = 0.15  # a frame counts as showing the lips
+PLAUSIBLE = 0.35  # lips in a face are believed, and other frames may start from them
+SURE = 0.6  # no other start is tried
+CERTAIN = 0.9  # lips are believed without a face, and no other search is tried
+
+_FINALISTS = 20
 
 
 def fit(lips: LipModel, images: Array, start: Array, *, far: bool) -> tuple[Array, Array]:
@@ -16,43 +26,38 @@ def fit(lips: LipModel, images: Array, start: Array, *, far: bool) -> tuple[Arra
 
     The start must be within a fifth of a mouth width, or with ``far`` within half of one.
     """
-    starts = np.tile(start, (len(images), 1))
-    stages = range(0 if far else 1, len(STAGES))
-    points, verdict = _run(lips, images, np.arange(len(images)), starts, stages)
-    points = lips.shape.constrain(points)
-    return points, _confidence(lips, sample(images, profile_points(points)), verdict)
+    stages, starts = [0, 1, 2, 3] if far else [1, 2, 3], np.tile(start, (len(images), 1))
+    step = run_stages(stages, lips.search, lips.shape, images, np.arange(len(images)), starts)
+    points = lips.shape.constrain(step.points)
+    return points, _confidence(lips, sample(images, profile_points(points)), step)
 
 
 def locate(lips: LipModel, image: Array, starts: Array) -> tuple[Array, float]:
     """Return the best contour in one image from any number of rough starts, and its confidence."""
-    images, points = image[None], starts
+
+    def run(stages: Iterable[int], points: Array) -> Step:
+        which = np.zeros(len(points), int)
+        return run_stages(stages, lips.search, lips.shape, image[None], which, points)
+
     for keep in (3 * _FINALISTS, _FINALISTS):
-        points, verdict = _run(lips, images, np.zeros(len(points), int), points, [0])
-        points = points[np.argsort(-verdict)[:keep]]
-    which = np.zeros(len(points), int)
-    points, verdict = _run(lips, images, which, points, [1, 1, 2, 2, 3])
-    points = lips.shape.constrain(points)
-    profiles = sample(images, profile_points(points)[None])[0]
-    confidence = _confidence(lips, profiles, verdict)
-    best = confidence.argmax()
-    return points[best], float(confidence[best])
+        step = run([0], starts)
+        starts = step.points[np.argsort(-step.verdict)[:keep]]
+    step = run([1, 2, 3, 3], starts)
+    points = lips.shape.constrain(step.points)
+    confidence = _confidence(lips, sample(image[None], profile_points(points)[None])[0], step)
+    # Starts that ended in the same place back each other up, and their average is steadier.
+    apart = np.abs((points[:, None] - points) / pose(points)[1]).mean(axis=2)
+    votes = np.exp(-((apart / 0.15) ** 2)) * confidence**4 + 1e-12
+    best = np.argmax(confidence * votes.sum(axis=1) ** 0.25)
+    return (votes[best] @ points / votes[best].sum()).astype(np.complex64), float(confidence[best])
 
 
-def _run(
-    lips: LipModel, images: Array, which: Array, points: Array, stages: range | list[int]
-) -> tuple[Array, Array]:
-    points = points.astype(np.complex64)
-    for k in stages:
-        points, verdict = STAGES[k].run(lips.search[k], lips.shape, images, which, points)
-    return points, verdict
+def _confidence(lips: LipModel, profiles: Array, step: Step) -> Array:
+    """Combine the judge's opinion with the profile model's residual.
 
-
-def _confidence(lips: LipModel, profiles: Array, verdict: Array) -> Array:
-    """Combine the last stage's verdict with the profile model's residual.
-
-    The network knows the mistakes it was shown; the residual catches pictures unlike any of them.
+    The judge knows the mistakes it was shown; the residual catches pictures unlike any of them.
     """
     profiles = profiles.reshape(len(profiles), -1)
-    explained = np.clip((0.6 - residual(lips.profiles, profiles)) / 0.4, 0, 1)
+    explained = np.clip((0.5 - residual(lips.profiles, profiles)) / 0.3, 0, 1)
     contrast = np.clip(profiles.std(axis=1) - 1, 0, 1)
-    return (0.5 + 0.5 * np.tanh(verdict / 2)) * explained * contrast
+    return probability(activations(lips.judge, step.seen)[-1][:, 0]) * explained * contrast

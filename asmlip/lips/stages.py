@@ -1,7 +1,9 @@
 """The steps of the search, from coarse to fine. Each looks at the image and corrects a contour."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,12 +53,19 @@ class Stage:
 
     def run(
         self, layers: Layers, model: ShapeModel, images: Array, which: Array, points: Array
-    ) -> tuple[Array, Array]:
-        """Return corrected contours, and the log odds that ``points`` were within reach."""
+    ) -> "Step":
+        """Correct (N, 40) contours in ``images[which]``."""
         points = self.start(model, points)
-        output = activations(layers, self.inputs(model, images, which, points))[-1]
+        seen = self.inputs(model, images, which, points)
+        output = activations(layers, seen)[-1]
         correction = from_rows(output[:, :-1].clip(-6, 6)) * np.float32(self.reach / 3)
-        return points + pose(points)[1] * correction, output[:, -1]
+        return Step(points + pose(points)[1] * correction, output[:, -1], seen)
+
+
+class Step(NamedTuple):
+    points: Array  # (N, 40) corrected contours
+    verdict: Array  # (N,) log odds that the start was within the stage's reach
+    seen: Array  # (N, inputs) what the network was shown
 
 
 def _along_contour(spacing: float) -> tuple[Array, Array]:
@@ -81,3 +90,23 @@ STAGES = (
     Stage(0.06, (19, 25), 0.1, (256, 128), *_along_contour(0.075)),
     Stage(0.045, (22, 30), 0.09, (256, 128), *_along_contour(0.05)),
 )
+
+_JUDGED = (1, 3)
+JUDGE_SHAPES = [(sum(STAGES[k].layer_shapes[0][0] - 1 for k in _JUDGED) + 1, 96), (97, 48), (49, 1)]
+"""The layers of the network that tells lips from other things, by a wide and a close view."""
+
+
+def run_stages(
+    stages: Iterable[int],
+    search: Sequence[Layers],
+    model: ShapeModel,
+    images: Array,
+    which: Array,
+    points: Array,
+) -> Step:
+    """Run the numbered stages in turn. After the finest, ``seen`` is what the judge is shown."""
+    points, seen = points.astype(np.complex64), {}
+    for k in stages:
+        step = STAGES[k].run(search[k], model, images, which, points)
+        points, seen[k] = step.points, step.seen
+    return step._replace(seen=np.hstack([seen[k] for k in _JUDGED])) if k == _JUDGED[-1] else step

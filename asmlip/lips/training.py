@@ -1,5 +1,6 @@
 """Training a lip model from labelled frames."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from asmlip.errors import InputError
 from asmlip.io import Clip, Landmarks, read_frames
 from asmlip.lips import augment
 from asmlip.lips.crop import around
+from asmlip.lips.judging import teach_judge
 from asmlip.lips.learning import Examples, teach
 from asmlip.lips.model import LipModel
 from asmlip.lips.network import random_layers
@@ -27,10 +29,11 @@ from asmlip.lips.shape import (
     normalise,
     pose,
 )
-from asmlip.lips.stages import STAGES
+from asmlip.lips.stages import JUDGE_SHAPES, STAGES
 from asmlip.parallel import parallel_map
 
-_FRAMES_A_CLIP, _FRAMES_IN_ALL = 40, 20_000
+_FRAMES_A_CLIP, _FEWEST_FRAMES, _MOST_FRAMES = 40, 2_000, 20_000
+_MISSES = 16  # crops of each clip that show no mouth
 _PROFILE_MODES = 40
 _PASSES = 14
 _CHUNK = 500
@@ -67,13 +70,8 @@ def train_lips(
         examples = min(100 * len(landmarks), 20_000) + (2_000 if base else 8_000)
     if examples < 100:
         raise InputError(f"Training needs at least 100 examples, not {examples}.")
-    most = int(
-        np.clip(
-            _FRAMES_IN_ALL / max(len(landmarks), 1),
-            1,
-            max(_FRAMES_A_CLIP, 2000 / max(len(landmarks), 1)),
-        )
-    )
+    clips = max(len(landmarks), 1)
+    most = max(min(_FRAMES_A_CLIP, _MOST_FRAMES // clips), _FEWEST_FRAMES // clips, 1)
     read = partial(_read_source, most=most, seed=seed)
     sources = []
     for source in parallel_map(read, landmarks.items(), jobs=jobs, label="Reading"):
@@ -99,15 +97,18 @@ def train_lips(
         shapes = np.vstack([shapes, from_rows(_draw(base.shape.pca, max(len(shapes), 2000), rng))])
         distorted = np.vstack([distorted, shapes])
         profiles = np.vstack([profiles, _draw(base.profiles, len(profiles), rng)])
-        search = [[layer.copy() for layer in layers] for layers in base.search]
+        *search, judge = copy.deepcopy([*base.search, base.judge])
     else:
         search = [random_layers(stage.layer_shapes, rng) for stage in STAGES]
+        judge = random_layers(JUDGE_SHAPES, rng)
     model = fit_shape_model(shapes, distorted)
-    teach(search, model, varied, 4 if base else _PASSES, 1e-4 if base else 2e-3, seed)
+    passes, rate = (5, 4e-4) if base else (_PASSES, 2e-3)
+    teach(search, model, varied, passes, rate, seed)
+    teach_judge(judge, search, model, varied, rate / 4 if base else rate, seed)
 
     names = [path.parent.name for path in landmarks] if speakers is None else speakers
     trained_on = tuple(sorted({*names, *(base.trained_on if base else ())}))
-    lips = LipModel(model, fit_pca(profiles, _PROFILE_MODES), tuple(search), trained_on)
+    lips = LipModel(model, fit_pca(profiles, _PROFILE_MODES), tuple(search), judge, trained_on)
     return LipModel.from_arrays(lips.to_arrays())  # rounded as its file will be
 
 
@@ -128,7 +129,7 @@ def _read_source(item: tuple[Path, dict[int, Array]], most: int, seed: int) -> _
         np.abs(shapes - np.median(shapes.real, 0) - 1j * np.median(shapes.imag, 0)).mean(1) + 0.003
     )
     wanted = set(rng.choice(indices, min(most, len(indices)), False, novelty / novelty.sum()))
-    crops, kept, elsewhere = [], [], []
+    crops, kept, elsewhere = [], [], list[Array]()
     try:
         for frame in read_frames(Clip(path)):
             if frame.index not in wanted:
@@ -143,8 +144,8 @@ def _read_source(item: tuple[Path, dict[int, Array]], most: int, seed: int) -> _
                 )
             crops.append(_level(frame.image, centre, axis, augment.SOURCE_SIZE))
             kept.append(normalise(points))
-            while len(elsewhere) < 6:
-                size = rng.lognormal(0.1, 0.35)
+            while len(elsewhere) < _MISSES:
+                size = rng.lognormal(0.1, 0.5)
                 miss = complex(
                     rng.uniform(-1.5, 1.5), rng.choice([-1, -1, 1]) * rng.uniform(1.2, 2.8)
                 )
@@ -168,7 +169,9 @@ def _vary_all(
     tasks = []
     for first in range(0, count, _CHUNK):
         drawn = [sources[k] for k in rng.integers(len(sources), size=min(_CHUNK, count - first))]
-        picks = [(source, rng.integers(len(source.crops)), rng.integers(6)) for source in drawn]
+        picks = [
+            (source, rng.integers(len(source.crops)), rng.integers(_MISSES)) for source in drawn
+        ]
         pictures = [(s.crops[k], s.shapes[k], s.elsewhere[j]) for s, k, j in picks]
         tasks.append((pictures, int(rng.integers(2**32))))
     parts = parallel_map(_vary, tasks, jobs=jobs, label="Varying")
@@ -178,15 +181,13 @@ def _vary_all(
 def _vary(task: tuple[list[tuple[Array, Array, Array]], int]) -> tuple[Array, Array, Array]:
     pictures, seed = task
     rng = np.random.default_rng(seed)
-    has_mouth = np.arange(len(pictures)) % 8 != 7
+    has_mouth = np.arange(len(pictures)) % 6 != 5
     images, contours = [], []
     for (crop, shape, elsewhere), shown in zip(pictures, has_mouth, strict=True):
         if shown:
             image, contour = augment.vary(crop, shape, rng)
         else:
-            image = (
-                augment.photograph(elsewhere, rng) if rng.random() < 0.7 else augment.pattern(rng)
-            )
+            image = augment.no_mouth(elsewhere, rng)
             contour = middle(augment.SIZE) + rng.uniform(36, 54) * shape
         images.append(image)
         contours.append(contour)

@@ -79,18 +79,20 @@ class Default(IncrementalSystem):
             centred = sample.features - mean
             scatter += centred.T @ centred / len(centred)
         counts = {"speakers": np.array(1.0), "clips": np.array(float(len(samples)))}
-        return {**counts, "mean": mean, "scatter": scatter}
+        return {**counts, "mean": mean, "power": np.array(mean @ mean), "scatter": scatter}
 
     def train_from(self, totals: Arrays) -> Arrays:
         """Whiten by how the enrolled vary within themselves, about their common mean."""
         identity = np.eye(len(totals["mean"]))
         if not self.adapt:
-            return {"centre": identity[0] * 0, "transform": identity}
+            return {"centre": identity[0] * 0, "common": np.array(0.0), "transform": identity}
         within = (totals["scatter"] + _PRIOR_CLIPS * identity) / (totals["clips"] + _PRIOR_CLIPS)
         # One speaker's mean says nothing about what speakers have in common.
         speakers = round(float(totals["speakers"]))
         centre = totals["mean"] * (speakers > 1) / (speakers + _PRIOR_SPEAKERS)
-        return {"centre": centre, "transform": np.linalg.inv(np.linalg.cholesky(within)).T}
+        common = centre @ centre * speakers / max(totals["power"], 1e-9)
+        transform = np.linalg.inv(np.linalg.cholesky(within)).T
+        return {"centre": centre, "common": np.array(common), "transform": transform}
 
     def enrol(self, shared: Arrays, samples: Sequence[Sample]) -> Arrays:
         speech = self._background.speech
@@ -120,7 +122,8 @@ class Default(IncrementalSystem):
         if self.cohort and scores.size:
             # The best score stays, so a threshold means the same in a gallery of any size.
             scores -= scores.max(axis=1, keepdims=True) - scores
-        return scores
+        # Centring took away what the speakers have in common. With it, galleries share one scale.
+        return shared["common"] + (1 - shared["common"]) * scores
 
     def export(self, shared: Arrays, features: Array) -> Array:
         """Whiten frames, and scale each so that the mean of its second has unit length.
@@ -138,9 +141,8 @@ class Default(IncrementalSystem):
         return dict(zip(words, self._hmms(shared, model["means"], parent=False), strict=True))
 
     def threshold(self, far: float) -> float:
-        return -NormalDist(-self._background.strangers[0], self._background.strangers[1]).inv_cdf(
-            far
-        )
+        mean, deviation = self._background.strangers
+        return mean - deviation * NormalDist().inv_cdf(far)
 
     def _hmms(self, shared: Arrays, means: Array, *, parent: bool) -> list[hmm.HMM]:
         """Return the models that score `export`'s frames, if asked with their parent first."""

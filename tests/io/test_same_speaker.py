@@ -11,7 +11,7 @@ from PIL import Image
 from asmlip.evaluation import evaluate
 from asmlip.io import Clip, Row
 
-SYSTEM = "asm-ti"
+SYSTEM = "default"
 SPEAKER = "s3"
 FORMS = (
     *("plain.mp4", "rotated.mp4", "mirrored.mp4", "10-bit.mp4", "hlg.mp4", "pq.mp4", "wide.mp4"),

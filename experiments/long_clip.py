@@ -1,0 +1,63 @@
+"""Time and peak memory of ``asmlip identify`` and ``enroll`` on one and ten minutes of 1080p."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+from benchmarks.reading import GRID_CLIP
+from PIL import Image
+from script import markdown
+
+from asmlip.io import read_frames, write_video
+
+
+def write_repeats(source, path, times):
+    """Write a video's packets again and again, which is far quicker than encoding them."""
+    with av.open(path, "w") as out:
+        stream, offset = None, 0
+        for _ in range(times):
+            with av.open(source) as video:
+                stream = stream or out.add_stream_from_template(video.streams.video[0])
+                for packet in video.demux(video=0):
+                    if packet.dts is not None:
+                        packet.pts, packet.dts = packet.pts + offset, packet.dts + offset
+                        packet.stream = stream
+                        out.mux(packet)
+                offset += video.streams.video[0].duration
+
+
+def measured(*words):
+    """Return a command's seconds and peak megabytes."""
+    start = time.perf_counter()
+    child = subprocess.Popen([sys.executable, "-m", "asmlip", *words], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"asmlip {words[0]} failed.")
+    return f"{time.perf_counter() - start:.1f} s", f"{usage.ru_maxrss / 1024:.0f} MB"
+
+
+def main():
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        sentence, gallery = Path(scratch, "sentence.mp4"), Path(scratch, "people.gallery")
+        faces = (
+            Image.fromarray(frame.image).resize((1350, 1080)) for frame in read_frames(GRID_CLIP)
+        )
+        write_video(sentence, (np.pad(face, ((0, 0), (285, 285)), "edge") for face in faces))
+        measured("enroll", gallery, "--speaker", "A", GRID_CLIP)
+        for minutes in (1, 10):
+            write_repeats(sentence, clip := Path(scratch, f"{minutes}.mp4"), 20 * minutes)
+            enrolled = measured("enroll", clip.with_suffix(".gallery"), "--speaker", "A", clip)
+            rows.append([minutes, *measured("identify", gallery, clip), *enrolled])
+    print(markdown(["Minutes", "`identify`", "memory", "`enroll`", "memory"], rows))
+
+
+if __name__ == "__main__":
+    main()

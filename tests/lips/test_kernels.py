@@ -1,0 +1,94 @@
+"""Each compiled kernel against a slow, obvious twin."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from asmlip.lips import appearance, network
+from asmlip.lips.crop import around
+from asmlip.lips.edges import describe
+from asmlip.lips.sampling import grid, sample, warp
+
+
+def read(image, points):
+    where = [points.imag, points.real]
+    return ndimage.map_coordinates(image.astype(float), where, order=1, mode="nearest")
+
+
+def picture(rng, size=(50, 60)):
+    return ndimage.gaussian_filter(rng.integers(256, size=size, dtype=np.uint8), 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sampling_is_bilinear_and_repeats_the_border(seed):
+    rng = np.random.default_rng(seed)
+    image, points = picture(rng), rng.uniform(-20, 80, (200, 2)) @ (1, 1j)
+    np.testing.assert_allclose(sample(image[None], points[None])[0], read(image, points), atol=0.1)
+    centre, step = points[0], complex(*rng.normal(size=2))
+    expected = read(image, centre + step * grid(9, 14))
+    np.testing.assert_allclose(warp(image, centre, step, (9, 14)), expected, atol=0.6)
+
+
+def slow_description(image, centre, axis, places, cell, rows, columns):
+    patch = read(image, centre + axis * cell / 2 * grid(2 * rows + 2, 2 * columns + 2))
+    gradient = (patch[1:-1, 2:] - patch[1:-1, :-2]) + 1j * (patch[2:, 1:-1] - patch[:-2, 1:-1])
+    maps = []
+    for degrees in (0, 180, 90, 270, 45, 135, 315, 225):
+        off = abs(np.angle(gradient * np.exp(-1j * np.radians(degrees))))
+        maps.append(abs(gradient) * np.sin(np.maximum(np.pi / 4 - off, 0)) * 2**0.5)
+    found = []
+    for channel in (*maps, patch[1:-1, 1:-1]):
+        cells = channel.reshape(rows, 2, columns, 2).sum(axis=(1, 3))
+        cells = ndimage.convolve(cells, np.outer(*[[0.2, 0.6, 0.2]] * 2), mode="nearest")
+        found.append(read(cells, places / cell + complex(columns - 1, rows - 1) / 2))
+    edges, grey = np.array(found[:8]), found[8]
+    edges = np.sqrt(edges / (edges.sum(axis=0) + 0.5 * edges.sum(axis=0).mean() + 1))
+    return np.r_[edges.ravel(), 0.2 * (grey - grey.mean()) / np.sqrt(grey.var() + 4)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_edge_descriptions_equal_their_definition(seed):
+    rng = np.random.default_rng(seed)
+    images = np.array([picture(rng), picture(rng)])
+    centre, axis = 30 + 25j, 30 * np.exp(1j * rng.normal(0, 0.3))
+    places = rng.uniform(-0.35, 0.35, (30, 2)) @ (1, 1j)
+    pose = np.array([centre]), np.array([axis])
+    found = describe(images, np.array([1]), *pose, places[None], cell=0.1, size=(9, 11))
+    expected = slow_description(images[1], centre, axis, places, 0.1, 9, 11)
+    np.testing.assert_allclose(found[0], expected, atol=2e-3)
+
+
+def test_detail_is_a_difference_of_gaussians_of_the_log_image():
+    rng = np.random.default_rng(0)
+    image, points = picture(rng), (rng.uniform(0, 49, (99, 2)) @ (1, 1j)).astype(np.complex64)
+    found = np.empty((1, 99), np.float32)
+    appearance._sample_detail(image[None], points[None], found)
+    fine, coarse = (
+        ndimage.gaussian_filter(np.log(image + 8.0), sigma, mode="nearest", radius=4)
+        for sigma in (0.7, 2.2)
+    )
+    np.testing.assert_allclose(found[0], read(fine - coarse, points), atol=1e-4)
+
+
+def test_back_propagation_agrees_with_finite_differences():
+    rng = np.random.default_rng(0)
+    layers = [rng.normal(size=shape) for shape in ((5, 6), (7, 4), (5, 2))]
+    inputs, slope = rng.normal(size=(8, 4)), rng.normal(size=(8, 2))
+    values = network.activations(layers, inputs)
+    for layer, gradient in zip(layers, network.gradients(layers, values, slope), strict=True):
+        for at in np.ndindex(layer.shape):
+            layer[at] += 1e-7
+            change = np.sum((network.activations(layers, inputs)[-1] - values[-1]) * slope)
+            layer[at] -= 1e-7
+            assert change / 1e-7 == pytest.approx(gradient[at], abs=1e-4)
+
+
+@pytest.mark.parametrize("width", [30, 90, 333])
+def test_a_crop_keeps_points_in_place_at_any_scale(width):
+    spot = 410.0 + 377j
+    image = (
+        255 * np.exp(-(abs((grid(900, 1000) + 499.5 + 449.5j - spot) / (width / 8)) ** 2))
+    ).astype(np.uint8)
+    crop = around([image], spot + 0.2 * width, width)
+    y, x = ndimage.center_of_mass(crop.images[0])
+    assert abs(crop.outward(np.array(x + 1j * y)) - spot) < 0.005 * width
