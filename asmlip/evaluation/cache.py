@@ -77,3 +77,6 @@ def code_versions() -> tuple[str, str]:
         including(root / "io", root / "lips"),
         including(root / "texture", root / "systems", root / "models", Path(hmm.__file__).parent),
     )
+
+
+code_versions()  # now, while the files on disk are still the code that this process has loaded
