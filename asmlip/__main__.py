@@ -1,3 +1,3 @@
-from asmlip.cli import main
+from asmlip.cli import run
 
-main(prog_name="asmlip")
+run()

@@ -1,4 +1,4 @@
-"""Time each feature beside its peer, on one thread: ``python experiments/benchmark.py [PART...]``."""
+"""Time each feature beside its peer, on one thread."""
 
 import argparse
 import importlib

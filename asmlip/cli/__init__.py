@@ -1,5 +1,7 @@
 """The ``asmlip`` command. Commands import the API when they run, so that help is quick."""
 
+import atexit
+import gc
 import importlib
 from typing import Any
 
@@ -22,7 +24,7 @@ class _Commands(click.Group):
             raise
         except OSError as error:
             complain(f"{error.filename}: {error.strerror}." if error.filename else error)
-        ctx.exit(UNUSABLE_INPUT)
+        raise click.exceptions.Exit(UNUSABLE_INPUT)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -36,6 +38,14 @@ def main() -> None:
       asmlip enroll people.gallery --speaker Ada ada1.mp4 ada2.mp4
       asmlip identify people.gallery visitor.mp4
     """
+
+
+def run() -> None:
+    """Run the command as a program of its own."""
+    # numba's import makes many lasting objects, and sweeping them costs a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main(prog_name="asmlip")
 
 
 for _name in _MODULES:

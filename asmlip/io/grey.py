@@ -10,7 +10,6 @@ from asmlip.arrays import Array
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 _WHITE_NITS = 203.0  # where ITU-R BT.2408 puts paper white in HDR
 _KNEE = 0.85
-_BAND_PIXELS = 120_000  # few enough to stay in the processor's cache
 
 
 def to_grey(pixels: Array, white: float) -> Array:
@@ -30,24 +29,6 @@ def white_level(peak: float, *, floating: bool) -> float:
     # Resampled floats overshoot a little.
     levels = (255, 1023, 4095, 65535)
     return next((level for level in levels if peak <= level * (1.25 if floating else 1)), peak)
-
-
-def full_range(luma: Array) -> Array:
-    """Stretch video levels, 16 to 235, over 0 to 255."""
-    image = np.empty(luma.shape, np.uint8)
-    rows = max(1, _BAND_PIXELS // luma.shape[1])
-    for top in range(0, len(luma), rows):
-        levels = image[top : top + rows]
-        levels[:] = luma[top : top + rows]  # contiguous, so that vector instructions apply
-        levels.clip(np.uint8(16), np.uint8(235), out=levels)
-        levels -= 16
-        # levels * 255 / 219 in 16-bit arithmetic, which is faster than a table.
-        gain = levels.astype(np.uint16)
-        gain *= 42
-        gain += 137
-        gain >>= 8
-        levels += gain.astype(np.uint8)
-    return image
 
 
 @cache

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias, cast
 
 import av
+import numba
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
@@ -15,7 +16,7 @@ from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import container
 from asmlip.io.clip import FRAME_RATE
-from asmlip.io.grey import fit, full_range, resize, tone_curve
+from asmlip.io.grey import fit, resize, tone_curve
 from asmlip.io.limits import check_length, check_size
 
 _Timed: TypeAlias = tuple[int, float, av.VideoFrame]  # index, seconds, frame
@@ -142,10 +143,9 @@ class _Picture:
             return self._convert(frame, "gray").copy()
         plane = frame.planes[0]
         rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)
-        luma = rows[: frame.height, : frame.width]
-        return (
-            luma.copy() if "j" in name or frame.color_range == ColorRange.JPEG else full_range(luma)
-        )
+        if "j" in name or frame.color_range == ColorRange.JPEG:
+            return rows[: frame.height, : frame.width].copy()
+        return _full_range(rows, frame.height, frame.width)
 
     def _convert(self, frame: av.VideoFrame, name: str) -> Array:
         return self._reformatter.reformat(
@@ -155,3 +155,15 @@ class _Picture:
             dst_color_range=ColorRange.JPEG,
             threads=1,
         ).to_ndarray()
+
+
+@numba.njit(cache=True, nogil=True)
+def _full_range(rows: Array, height: int, width: int) -> Array:
+    """Stretch video levels, 16 to 235, over 0 to 255."""
+    image = np.empty((height, width), np.uint8)
+    for i in range(height):
+        row, out = rows[i], image[i]
+        for j in range(width):
+            level = np.uint16(min(max(row[j], np.uint8(16)), np.uint8(235)) - np.uint8(16))
+            out[j] = level + (np.uint16(level * 42 + 137) >> 8)  # level * 255 / 219, rounded
+    return image

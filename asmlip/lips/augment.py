@@ -220,6 +220,13 @@ def _clutter(rng: Generator) -> Array:
     return np.asarray(canvas.reduce(2), np.float32) / 15
 
 
+def clouds(rng: Generator) -> Array:
+    """Return a picture of smooth noise, mostly drawn out sideways as lips and their shadows are."""
+    sigma = rng.uniform(1, 7)
+    levels = _blur(rng.standard_normal(SIZE, np.float32), (sigma, sigma * rng.uniform(1, 3)))
+    return photograph(128 + levels * (rng.uniform(5, 50) / levels.std()), rng)
+
+
 def no_mouth(elsewhere: Array, rng: Generator) -> Array:
     """Return a picture without a mouth: a random pattern, or a variant of one given."""
     levels = pattern(rng) if rng.random() < 0.5 else elsewhere[:, :: rng.choice([-1, 1])]

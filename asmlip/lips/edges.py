@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.lips.sampling import bilinear
+from asmlip.lips.sampling import sample_grid
 
 CHANNELS = 9  # eight edge directions, then the grey level
 _F = np.float32
@@ -27,12 +27,7 @@ def _describe(
     wide, smooth = np.zeros_like(flat), np.zeros_like(flat)
     stride = cells.shape[1] * CHANNELS
     for n in range(len(which)):
-        image, step = images[which[n]], steps[n]
-        for i in range(patch.shape[0]):
-            x, y = origins[n].real - _F(i) * step.imag, origins[n].imag + _F(i) * step.real
-            for j in range(patch.shape[1]):
-                patch[i, j] = bilinear(image, x + _F(j) * step.real, y + _F(j) * step.imag)
-
+        sample_grid(images[which[n]], origins[n], steps[n], patch)
         for i in range(rows):
             line[:] = 0
             for k in range(2 * i, 2 * i + 2):
@@ -129,10 +124,11 @@ def describe(
     pooled over a patch of ``size`` (rows, columns) cells, each ``cell`` mouth widths across.
     """
     rows, columns = size
-    steps = (axes * (cell / 2)).astype(np.complex64)
-    origins = (centres - steps * complex(columns + 0.5, rows + 0.5)).astype(np.complex64)
+    steps = (axes * (cell / 2)).astype(complex)
+    origins = centres - steps * complex(columns + 0.5, rows + 0.5)
     in_cells = (places / cell + complex(columns - 1, rows - 1) / 2).astype(np.complex64)
     out = np.empty((len(which), CHANNELS, places.shape[-1]), np.float32)
     cells = np.zeros((rows + 2, columns + 2, CHANNELS), np.float32)
+    images = np.require(images, np.uint8, ["C", "W"])
     _describe(images, which.astype(np.int64), origins, steps, in_cells, cells, out)
     return out.reshape(len(which), -1)

@@ -1,6 +1,6 @@
 """Finding lips with no start: under each face, or anywhere in a picture of a mouth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from asmlip.lips.crop import WIDEST, around, shrink
 from asmlip.lips.model import LipModel
 from asmlip.lips.sampling import grid, middle, warp
 from asmlip.lips.search import CERTAIN, PLAUSIBLE, locate
-from asmlip.lips.shape import pose
+from asmlip.lips.shape import MIRRORED, pose
 
 DOMINANCE = 1.5
 """How many times wider than any other a face must be to be chosen unasked."""
@@ -72,6 +72,16 @@ def find_mouth(lips: LipModel, image: Array) -> Sighting:
             break
     assert best is not None
     return best
+
+
+def find_mouth_twice(lips: LipModel, image: Array) -> Sighting:
+    """Average `find_mouth` with its answer for the mirror image, as a lone picture needs."""
+    plain, mirrored = find_mouth(lips, image), find_mouth(lips, image[:, ::-1])
+    mirrored = replace(mirrored, points=(image.shape[1] - 1 - mirrored.points.conj())[MIRRORED])
+    best = max(plain, mirrored, key=lambda mouth: mouth.confidence)
+    if np.abs((plain.points - mirrored.points) / pose(best.points)[1]).mean() > 0.2:
+        return best
+    return replace(best, points=(plain.points + mirrored.points) / 2)
 
 
 def _near(lips: LipModel, image: Array, centre: complex, axis: complex) -> tuple[Array, float]:

@@ -1,10 +1,12 @@
 """Teaching the judge, which tells a good fit from the best that the search finds elsewhere."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from asmlip.arrays import Array
+from asmlip.lips.augment import clouds
 from asmlip.lips.learning import BATCH, FEWEST_STEPS, Examples, shake
 from asmlip.lips.network import Adam, Layers, activations, gradients, probability
 from asmlip.lips.shape import ShapeModel, pose
@@ -22,14 +24,16 @@ def teach_judge(
     """Train ``judge`` in place, then again with fresh fits to nothing that still fooled it."""
     rng = np.random.default_rng(seed)
 
-    def fits(pictures: Array, tries: int, spread: float) -> Iterator[tuple[Array, Array]]:
+    def fits(
+        examples: Examples, pictures: Array, tries: int, spread: float
+    ) -> Iterator[tuple[Array, Array]]:
         """Yield what the judge sees of fits from the best of some starts, and how good they are."""
         for which in np.array_split(pictures, len(pictures) // BATCH + 1):
             truth = examples.contours[which]
             starts = shake(truth.repeat(tries, axis=0), rng, spread)
             step = run_stages([0], search, model, examples.images, which.repeat(tries), starts)
             best = step.verdict.reshape(-1, tries).argmax(axis=1) + tries * np.arange(len(which))
-            stages = [[0, 1, 1, 2, 2, 3], [1, 2, 3]][rng.integers(2)]  # as searched, or as tracked
+            stages = [[0, 1, 2, 3, 3], [1, 2, 3]][rng.integers(2)]  # as searched, or as tracked
             step = run_stages(stages, search, model, examples.images, which, step.points[best])
             error = np.abs((step.points - truth) / pose(truth)[1]).mean(axis=1)
             good = examples.has_mouth[which] * np.clip((0.17 - error) / 0.12, 0, 1)
@@ -37,9 +41,19 @@ def teach_judge(
 
     empty = np.flatnonzero(~examples.has_mouth)
     mouths = np.flatnonzero(examples.has_mouth)[: 3 * len(empty)]
-    cases = [*fits(mouths, 1, 0.15), *fits(mouths[::3], 1, 0.5), *fits(np.tile(empty, 2), 8, 0.45)]
+    # The search needs no lesson in clouds, but the profile model explains them well.
+    some = empty[::3]
+    sky = Examples(np.array([clouds(rng) for _ in some]), examples.contours[some], some < 0)
+    everywhere = np.arange(len(some))
+    cases = [
+        *fits(examples, mouths, 1, 0.15),
+        *fits(examples, mouths[::3], 1, 0.5),
+        *fits(examples, np.tile(empty, 2), 8, 0.45),
+        *fits(sky, everywhere, 8, 0.45),
+    ]
     _learn(judge, cases, rate, rng)
-    for seen, good in fits(np.tile(empty, 6), 6, 0.5):
+    fresh = fits(examples, np.tile(empty, 4), 6, 0.5), fits(sky, np.tile(everywhere, 4), 6, 0.5)
+    for seen, good in chain(*fresh):
         fooled = probability(activations(judge, seen.astype(np.float32))[-1][:, 0]) > 0.03
         cases += [(seen[fooled], good[fooled])] * 3
     _learn(judge, cases, rate / 2, rng)

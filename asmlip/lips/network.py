@@ -15,7 +15,7 @@ def activations(layers: Layers, inputs: Array) -> list[Array]:
     """Return the inputs and each layer's outputs; all but the last are rectified."""
     values = [inputs]
     for depth, layer in enumerate(layers, 1):
-        output = values[-1] @ layer[:-1]
+        output = (layer[:-1].T @ values[-1].T).T  # for few rows, BLAS is quicker this way round
         output += layer[-1]
         values.append(output if depth == len(layers) else np.maximum(output, 0, out=output))
     return values

@@ -5,21 +5,23 @@ import numpy as np
 
 from asmlip.arrays import Array
 
+_F = np.float32
+
 
 @numba.njit(inline="always", fastmath=True)
 def bilinear(image: Array, x: float, y: float) -> float:
     """Return the grey level at a place in an image of at least 2×2 pixels."""
     height, width = image.shape
-    across = min(max(np.float32(x), np.float32(0)), np.float32(width - 1.001))
-    down = min(max(np.float32(y), np.float32(0)), np.float32(height - 1.001))
+    across = min(max(_F(x), _F(0)), _F(width - 1.001))
+    down = min(max(_F(y), _F(0)), _F(height - 1.001))
     # Unsigned indices spare numba its test for negative ones.
     left, top = np.uint32(np.int32(across)), np.uint32(np.int32(down))
     right, bottom = np.uint32(left + 1), np.uint32(top + 1)
-    across -= np.float32(left)
-    down -= np.float32(top)
-    upper, lower = np.float32(image[top, left]), np.float32(image[bottom, left])
-    upper += across * (np.float32(image[top, right]) - upper)
-    lower += across * (np.float32(image[bottom, right]) - lower)
+    across -= _F(left)
+    down -= _F(top)
+    upper, lower = _F(image[top, left]), _F(image[bottom, left])
+    upper += across * (_F(image[top, right]) - upper)
+    lower += across * (_F(image[bottom, right]) - lower)
     return upper + down * (lower - upper)  # type: ignore[return-value]
 
 
@@ -40,21 +42,41 @@ def sample(images: Array, points: Array) -> Array:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _warp(image: Array, origin: complex, step: complex, out: Array) -> None:
-    across, down = np.float32(step.real), np.float32(step.imag)
-    for i in range(out.shape[0]):
-        x, y = np.float32(origin.real - i * step.imag), np.float32(origin.imag + i * step.real)
-        for j in range(out.shape[1]):
-            level = bilinear(image, x + np.float32(j) * across, y + np.float32(j) * down)
-            out[i, j] = np.int32(level + np.float32(0.5))
+def sample_grid(image: Array, origin: complex, step: complex, out: Array) -> None:
+    """Fill float32 ``out`` as `bilinear` would from a turned grid, in passes that vectorise."""
+    (height, width), (rows, columns) = image.shape, out.shape
+    pixels, below = image.reshape(-1), image.reshape(-1)[width:]
+    along = np.arange(columns).astype(_F)
+    at, corners = np.empty(columns, np.uint32), np.empty(columns, np.uint32)
+    across, down = np.empty(columns, _F), np.empty(columns, _F)
+    dx, dy, right, bottom = _F(step.real), _F(step.imag), _F(width - 1.001), _F(height - 1.001)
+    for i in range(rows):
+        x0, y0 = _F(origin.real - i * step.imag), _F(origin.imag + i * step.real)
+        for j in range(columns):
+            x = min(max(x0 + along[j] * dx, _F(0)), right)
+            y = min(max(y0 + along[j] * dy, _F(0)), bottom)
+            left, top = np.int32(x), np.int32(y)
+            at[j] = top * np.int32(width) + left
+            across[j], down[j] = x - _F(left), y - _F(top)
+        for j in range(columns):
+            k, after = at[j], np.uint32(at[j] + 1)
+            corners[j] = pixels[k] | pixels[after] << 8 | below[k] << 16 | below[after] << 24
+        line = out[i]
+        for j in range(columns):
+            four = corners[j]
+            a, b = _F(np.int32(four & 255)), _F(np.int32(four >> 8 & 255))
+            c, d = _F(np.int32(four >> 16 & 255)), _F(np.int32(four >> 24))
+            upper, lower = a + across[j] * (b - a), c + across[j] * (d - c)
+            line[j] = upper + down[j] * (lower - upper)
 
 
 def warp(image: Array, centre: complex, step: complex, size: tuple[int, int]) -> Array:
     """Return a uint8 window of ``size`` round ``centre``; ``step`` leads to its next column."""
-    out = np.empty(size, np.uint8)
+    out = np.empty(size, _F)
     origin = complex(centre - step * middle(size))
-    _warp(np.require(image, np.uint8, ["C", "W"]), origin, complex(step), out)
-    return out
+    sample_grid(np.require(image, np.uint8, ["C", "W"]), origin, complex(step), out)
+    out += _F(0.5)
+    return out.astype(np.uint8)
 
 
 def middle(size: tuple[int, int]) -> complex:
@@ -70,4 +92,4 @@ def grid(height: int, width: int) -> Array:
 
 def to_grey(levels: Array) -> Array:
     """Round grey levels to uint8."""
-    return (np.clip(levels, 0, 255) + np.float32(0.5)).astype(np.uint8)
+    return (np.clip(levels, 0, 255) + _F(0.5)).astype(np.uint8)

@@ -42,7 +42,8 @@ class Stage:
             images, which, centre[:, 0], axis[:, 0], places, cell=self.cell, size=self.size
         )
         seen -= np.float32(0.2)  # about its mean, which speeds up training
-        return np.hstack([seen * 3, as_rows(shape - model.mean)[:, 1::2] * 15])
+        seen *= 3
+        return np.hstack([seen, as_rows(shape - model.mean)[:, 1::2] * 15])
 
     def start(self, model: ShapeModel, points: Array) -> Array:
         """Return the contours that this step corrects: a coarse one keeps only their pose."""

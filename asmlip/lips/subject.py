@@ -5,12 +5,13 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import Clip
-from asmlip.lips.finding import DOMINANCE, Sighting, find_faces, find_mouth
+from asmlip.lips.finding import DOMINANCE, Sighting, find_faces, find_mouth, find_mouth_twice
 from asmlip.lips.model import LipModel
 from asmlip.lips.search import CERTAIN, PLAUSIBLE, SURE
 from asmlip.lips.shape import pose
 
 _TILTS = (25, -25)  # degrees; the face cascade itself manages about 15
+_BEYOND_DOUBT = 0.995
 _FACE = 3.7  # a face's width in mouths
 
 
@@ -31,7 +32,9 @@ class Subject:
             return None
         every = bool(self.clip.face) or self.last is not None
         faces = [] if self.view == "mouth" else find_faces(self.lips, image, every=every)
-        mouth = None if faces or self.view == "face" else find_mouth(self.lips, image)
+        mouth = None
+        if self.view != "face" and _best(faces) < _BEYOND_DOUBT:
+            mouth = (find_mouth_twice if alone else find_mouth)(self.lips, image)
         # A mouth that fills much of the frame leaves no room for a face.
         fills = (
             mouth and mouth.confidence > CERTAIN and _width(mouth.points) * _FACE > min(image.shape)
@@ -41,7 +44,7 @@ class Subject:
                 faces = max(faces, find_faces(self.lips, image, every=every, tilt=tilt), key=_best)
         # Among a video's many frames, something will look a little like lips by chance.
         least = PLAUSIBLE if alone else CERTAIN if self.view == "auto" else SURE
-        if mouth and mouth.confidence >= max(least, _best(faces) + 0.1):
+        if mouth and mouth.confidence >= max(least, _best(faces) + (0 if fills else 0.1)):
             self.view, self.last = "mouth", mouth.points
             return mouth
         face = self._choose(faces) if faces else None

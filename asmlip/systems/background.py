@@ -33,7 +33,7 @@ class Background:
 
     def project(self, rows: Array) -> Array:
         """Turn (T, F) rows of `appearance` into (T, D) frames."""
-        return (rows - self.mean) @ self.projection
+        return np.ascontiguousarray((self.projection.T @ (rows - self.mean).T).T)
 
     def save(self, path: Path | str) -> None:
         arrays = {

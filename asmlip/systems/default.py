@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -106,15 +107,14 @@ class Default(IncrementalSystem):
         return {"words": np.array(["", *words]), "means": means}
 
     def score(self, shared: Arrays, models: Sequence[Arrays], probes: Sequence[Sample]) -> Array:
-        known = [model["words"].tolist() for model in models]
-        usable = {probe.word for probe in probes if all(probe.word in own for own in known)}
+        said = {probe.word for probe in probes if probe.word}
+        usable = {word for word in said if all(word in m["words"].tolist() for m in models)}
         words = [probe.word if probe.word in usable else "" for probe in probes]
         scores = np.empty((len(probes), len(models)))
         for word in set(words):
             rows = [row for row, own in enumerate(words) if own == word]
-            means = [m["means"][own.index(word)] for m, own in zip(models, known, strict=True)]
             frames = [self.export(shared, probes[row].features) for row in rows]
-            likelihoods = hmm.score(self._hmms(shared, np.array(means), parent=True), frames)
+            likelihoods = hmm.score(_bank(self, _Same((shared, *models)), word), frames)
             ratios = likelihoods[:, 1:] - likelihoods[:, :1]
             # For a mean of unit length and the parent's of zero, a frame's log-likelihood ratio
             # is (frame · mean − ½) / variance.
@@ -138,20 +138,38 @@ class Default(IncrementalSystem):
 
     def hmms(self, shared: Arrays, model: Arrays) -> dict[str | None, hmm.HMM]:
         words = [word or None for word in model["words"].tolist()]
-        return dict(zip(words, self._hmms(shared, model["means"], parent=False), strict=True))
+        return dict(zip(words, self._hmms(shared, model["means"])[1:], strict=True))
 
     def threshold(self, far: float) -> float:
         mean, deviation = self._background.strangers
         return mean - deviation * NormalDist().inv_cdf(far)
 
-    def _hmms(self, shared: Arrays, means: Array, *, parent: bool) -> list[hmm.HMM]:
-        """Return the models that score `export`'s frames, if asked with their parent first."""
+    def _hmms(self, shared: Arrays, means: Array) -> list[hmm.HMM]:
+        """Return the parent, and then the models with these means, for `export`'s frames."""
         rows = means.reshape(-1, means.shape[-1]) - shared["centre"].astype(np.float32)
         rows = rows @ shared["transform"].astype(np.float32)
         speech = self._background.speech
         origin = replace(speech, means=np.zeros_like(speech.means), variances=np.array(_VARIANCE))
         speakers = hmm.variants(origin, means=(rows / _lengths(rows)).reshape(means.shape))
-        return [origin, *speakers] if parent else speakers
+        return [origin, *speakers]
+
+
+class _Same(tuple[Arrays, ...]):
+    """A key that matches only the very same objects."""
+
+    def __hash__(self) -> int:
+        return hash(tuple(map(id, self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and list(map(id, self)) == list(map(id, other))
+
+
+@lru_cache(maxsize=1)
+def _bank(system: Default, key: _Same, word: str) -> list[hmm.HMM]:
+    """Return the HMMs of a word. Making thousands costs more than scoring a clip against them."""
+    shared, *models = key
+    means = [model["means"][model["words"].tolist().index(word)] for model in models]
+    return system._hmms(shared, np.array(means))
 
 
 def _mean(samples: Sequence[Sample]) -> Array:

@@ -121,6 +121,8 @@ def scenes():
     noise = rng.normal(120, 30, (288, 360))
     yield from (np.zeros((60, 80)), noise, noise[:60, :80], rng.normal(120, 2, (75, 100)))
     yield 120 + 8 * (ndimage.gaussian_filter(noise, 4) - 120)
+    for _ in range(4):
+        yield ndimage.gaussian_filter(rng.normal(120, 300, (75, 100)), (3, 6))
     yield from (data.brick(), data.grass(), data.text(), data.moon(), data.checkerboard())
 
 
