@@ -27,6 +27,10 @@ class Sighting:
     confidence: float
     size: float = 0.0  # the width of the face, if there is one
 
+    def covers(self, point: complex) -> bool:
+        """Whether a point is too near these lips to be another face's."""
+        return bool(abs(self.points.mean() - point) < self.size / 2)
+
 
 def find_faces(lips: LipModel, image: Array, *, every: bool, tilt: float = 0) -> list[Sighting]:
     """Return the lips of the faces in a frame, from left to right.
@@ -45,12 +49,12 @@ def find_faces(lips: LipModel, image: Array, *, every: bool, tilt: float = 0) ->
             return sorted(found, key=lambda face: face.points.real.mean())
         for centre, axis in _detect(image, smallest, largest, tilt):
             mouth = centre + axis * _MOUTH_IN_FACE
-            if all(abs(face.points.mean() - mouth) > face.size / 2 for face in found):
+            if not any(face.confidence > CERTAIN and face.covers(mouth) for face in found):
                 points, confidence = _near(lips, image, mouth, axis * _MOUTH_WIDTH)
                 if confidence >= PLAUSIBLE:
                     # The cascade's box and the mouth's width are each only a rough measure.
                     size = abs(axis * pose(points)[1].item() / _MOUTH_WIDTH) ** 0.5
-                    found.append(Sighting(points, confidence, size))
+                    found = _distinct([*found, Sighting(points, confidence, size)])
         largest, smallest = smallest, smallest / 2
 
 
@@ -82,6 +86,16 @@ def find_mouth_twice(lips: LipModel, image: Array) -> Sighting:
     if np.abs((plain.points - mirrored.points) / pose(best.points)[1]).mean() > 0.2:
         return best
     return replace(best, points=(plain.points + mirrored.points) / 2)
+
+
+def _distinct(faces: list[Sighting]) -> list[Sighting]:
+    """Keep the surest of overlapping faces, and none that is far less sure than the best."""
+    kept: list[Sighting] = []
+    for face in sorted(faces, key=lambda face: -face.confidence):
+        doubtful = kept and face.confidence < 0.7 * kept[0].confidence
+        if not doubtful and not any(other.covers(face.points.mean()) for other in kept):
+            kept.append(face)
+    return kept
 
 
 def _near(lips: LipModel, image: Array, centre: complex, axis: complex) -> tuple[Array, float]:

@@ -60,7 +60,7 @@ class Subject:
             return
         self._counted = image
         faces = find_faces(self.lips, image, every=False)
-        ours = [face for face in faces if abs(face.points.mean() - points.mean()) < face.size / 2]
+        ours = [face for face in faces if face.covers(points.mean())]
         others = [face for face in faces if face not in ours and face.confidence > CERTAIN]
         self.others = [face.points for face in others] or self.others
         size = ours[0].size if ours else _FACE * _width(points)

@@ -10,6 +10,7 @@ from asmlip.errors import InputError
 from asmlip.io.files import replacing
 from asmlip.lips import LipModel
 from asmlip.lips.profiles import profile_points
+from asmlip.lips.sampling import grid
 from asmlip.lips.shape import INNER, OUTER, from_rows
 from asmlip.plots.overlays import INNER_COLOUR, OUTER_COLOUR, draw_mouth
 
@@ -33,20 +34,21 @@ def plot_modes(lips: LipModel, path: Path | str) -> None:
 
 def plot_profiles(lips: LipModel, path: Path | str) -> None:
     """Draw the mean shape filled in from the mean profile, and from six modes at ±2 deviations."""
-    from matplotlib.tri import Triangulation
-
     figure, panels = _panels(6, "Profile mode")
     pca, shape = lips.profiles, lips.shape.mean
-    places = profile_points(shape)
-    mesh = Triangulation(places.real.ravel(), places.imag.ravel())
+    # Profiles cross and leave gaps, so a pixel is the weighted mean of the samples near it.
+    apart = grid(80, 130)[..., None] / 100 - profile_points(shape).ravel()
+    weights = np.exp(-0.5 * np.minimum((apart.real / 0.06) ** 2 + (apart.imag / 0.02) ** 2, 60))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    style = {"cmap": "gray", "vmin": -2.5, "vmax": 2, "extent": (-0.65, 0.65, 0.4, -0.4)}
     for (row, mode), panel in np.ndenumerate(panels):
         spread = list(_SPREADS.values())[row]
-        levels = pca.mean + spread * pca.deviations[mode] * pca.modes[mode]
-        panel.tripcolor(
-            mesh, levels, shading="gouraud", cmap="gray", vmin=-2.8, vmax=2.2, rasterized=True
-        )
+        levels = weights @ (pca.mean + spread * pca.deviations[mode] * pca.modes[mode])
+        edge = profile_points(shape)[OUTER, -1]
+        [outline] = panel.fill(edge.real, edge.imag, fill=False, lw=0)
+        panel.imshow(levels, interpolation="bilinear", **style).set_clip_path(outline)
         for ring, colour in ((OUTER, OUTER_COLOUR), (INNER, INNER_COLOUR)):
-            panel.fill(shape[ring].real, shape[ring].imag, fill=False, ec=colour, lw=0.4)
+            panel.fill(shape[ring].real, shape[ring].imag, fill=False, ec=colour, lw=0.3)
     _save(figure, Path(path))
 
 

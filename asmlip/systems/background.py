@@ -95,15 +95,19 @@ def fit_background(
     from scipy.linalg import eigh
 
     size = EDGES.stop
-    within, means, weights = np.zeros((size, size)), [], []
-    for group, weight in ((talking, 5), (still, 1)):
+    within, means = np.zeros((size, size)), []
+    for group in (talking, still):
         for clips in group.values():
             rows = np.vstack(clips)
             means.append(rows.mean(axis=0))
-            weights.append(weight)
             rows -= means[-1]
             within += rows.T @ rows / (2 * len(rows) * len(group))
-    total = np.cov(means, rowvar=False, aweights=weights) + within
+    # How people differ comes from the many stills alone. The few who talk would each get a
+    # direction of their own, which the flattening would then take from them and their like.
+    # What sets the two groups apart is their filming, and that direction is flattened too.
+    talkers, sitters = np.split(np.array(means), [len(talking)])
+    centres = np.array([talkers.mean(axis=0), sitters.mean(axis=0)])
+    total = np.cov(sitters, rowvar=False) + np.cov(centres, rowvar=False) + within
     shrunk = within + _SHRINKAGE * np.trace(within) / size * np.eye(size)
     spread, directions = eigh(total, shrunk, subset_by_index=(size - DIMENSIONS, size - 1))
     projection = (directions / np.maximum(spread, 1) ** _FLATTENING)[:, ::-1]
@@ -112,7 +116,7 @@ def fit_background(
     own_means = zip(talking.values(), means, strict=False)
     speech = [(clip - mean) @ projection for clips, mean in own_means for clip in clips]
     return Background(
-        mean=np.average(means, axis=0, weights=weights).astype(np.float32),
+        mean=centres.mean(axis=0),
         projection=projection,
         speech=hmm.fit(speech, states=hmm.ergodic(states), mixtures=1, tied_variances=True),
         strangers=(np.nan, np.nan),

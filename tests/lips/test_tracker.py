@@ -141,3 +141,8 @@ def test_the_wrong_view_names_the_right_one(fits):
 def test_tiny_frames_are_refused(fits):
     with pytest.raises(InputError, match="4×3 are too small"):
         fits(np.zeros((5, 3, 4), np.uint8))
+
+
+def test_a_portrait_has_one_face(shared):
+    for path in sorted((shared / "data/faces").glob("*.jpg"))[::4]:
+        assert track(path).confidence[0] > 0.8, path
