@@ -93,7 +93,7 @@ def _moving_part(mouth: Mouth) -> Mouth:
             "the mouth never moves, as in a photograph. Use a clip in which the person speaks."
         )
     _require_length(int(moving.sum()))
-    return mouth[moving]
+    return mouth if moving.all() else mouth[moving]
 
 
 def _require_length(frames: int) -> None:

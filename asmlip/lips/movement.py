@@ -7,6 +7,7 @@ from asmlip.arrays import Array
 from asmlip.lips.mouth import Mouth
 from asmlip.lips.shape import as_complex, normalise
 
+_CHUNK = 500
 _REACH = 10  # frames on each side in which movement counts
 _LEAST_SHAPE_CHANGE = 0.05  # mouth widths
 _LEAST_PICTURE_CHANGE = 0.18  # of the contrast round the lips
@@ -17,11 +18,11 @@ def moving_frames(mouth: Mouth) -> Array:
 
     Noise shakes the contour and a waved photograph changes the picture, so both must change.
     """
-    shape, picture = changes(mouth)
+    shape, picture = _changes(mouth)
     return (shape > _LEAST_SHAPE_CHANGE) & (picture > _LEAST_PICTURE_CHANGE)
 
 
-def changes(mouth: Mouth) -> tuple[Array, Array]:
+def _changes(mouth: Mouth) -> tuple[Array, Array]:
     """Return how much the lips' shape and their picture change round each frame."""
     shape = normalise(as_complex(mouth.contours)).imag
     heights = shape[:, [14, 15, 16, 34, 35, 36]] - shape[:, [6, 5, 4, 26, 25, 24]]
@@ -39,11 +40,13 @@ def _windows(values: Array, reach: int) -> Array:
 def _deformation(video: Array) -> Array:
     """Return the change over 8 frames that moving, blurring or relighting cannot explain."""
     rows, columns = _pooling(video.shape[1], 12), _pooling(video.shape[2], 18)
-    small = np.concatenate(
-        [rows @ part @ columns.T for part in np.array_split(video, len(video) // 500 + 1)]
-    )
-    around = _windows(small, 4)
-    before, after = around[..., 0], around[..., -1]
+    parts = len(video) // _CHUNK + 1
+    small = np.concatenate([rows @ part @ columns.T for part in np.array_split(video, parts)])
+    pairs = np.array_split(_windows(small, 4), parts)
+    return np.concatenate([_unexplained(pair[..., 0], pair[..., -1]) for pair in pairs])
+
+
+def _unexplained(before: Array, after: Array) -> Array:
     mean = (before + after) / 2
     mean -= mean.mean(axis=(1, 2), keepdims=True)
     dy, dx = np.gradient(mean, axis=(1, 2))
@@ -52,8 +55,8 @@ def _deformation(video: Array) -> Array:
         *(np.linspace(-1, 1, n, dtype=np.float32) for n in mean.shape[1:]), indexing="ij"
     )
     causes = [image * w for image in (dx, dy, mean, np.ones_like(mean)) for w in (1, x, y)]
-    basis = np.stack([*causes, blur], axis=1).reshape(len(video), 13, -1)
-    change = (after - before).reshape(len(video), -1, 1)
+    basis = np.stack([*causes, blur], axis=1).reshape(len(mean), 13, -1)
+    change = (after - before).reshape(len(mean), -1, 1)
     gram = basis @ basis.transpose(0, 2, 1) + np.eye(13, dtype=np.float32)
     rest = change - basis.transpose(0, 2, 1) @ np.linalg.solve(gram, basis @ change)
     return rest.std(axis=(1, 2)) / (mean.std(axis=(1, 2)) + 1)
