@@ -12,7 +12,7 @@ from asmlip.gallery.people import source_of, speakers_of, tidy_word
 from asmlip.gallery.results import Enrolment, Speaker
 from asmlip.gallery.setup import Setup
 from asmlip.gallery.state import State
-from asmlip.gallery.store import Entry, Store, create, pack, transaction, unpack
+from asmlip.gallery.store import Entry, Store, create, transaction, unpack
 from asmlip.gallery.training import forget_models, is_trained
 from asmlip.io import Row
 from asmlip.systems import IncrementalSystem, Sample
@@ -142,8 +142,8 @@ def save_clip(store: Store, entry: Entry, footage: Footage) -> None:
     """Write a clip's three rows."""
     assert footage.enrolment is not None
     store.put("clips", *entry._replace(frames=footage.frames))
-    store.put("mouths", entry.number, pack(footage.kept))
-    store.put("features", entry.number, pack({"features": footage.enrolment}))
+    store.put_arrays("mouths", entry.number, footage.kept)
+    store.put_arrays("features", entry.number, {"features": footage.enrolment})
 
 
 class _UnfitError(Exception):

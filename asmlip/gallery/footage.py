@@ -1,6 +1,5 @@
 """From a clip to what a gallery keeps of it, and from that to features."""
 
-import copy
 import dataclasses
 from dataclasses import dataclass
 
@@ -68,11 +67,11 @@ def use_kept(
         )
         if refit:
             mouth = retrack(mouth, setup.lips)
-        moving = _moving_part(mouth)
-        # A copy, so that a system that works in place cannot spoil its second input.
-        enrolment = system.extract_enrolment(copy.deepcopy(moving), setup.lips) if enrol else None
-        probe = np.asarray(system.extract(moving, setup.lips))
-        return Footage(_arrays(mouth), no_fingerprints, len(moving.video), probe, enrolment)
+        moving = _usable_frames(mouth)
+        # Each step gets a copy, so a system that works in place spoils nothing.
+        enrolment = system.extract_enrolment(mouth[moving], setup.lips) if enrol else None
+        probe = np.asarray(system.extract(mouth[moving], setup.lips))
+        return Footage(_arrays(mouth), no_fingerprints, int(moving.sum()), probe, enrolment)
     except InputError as error:
         return InputError(f"{source}: {error}")
 
@@ -82,7 +81,7 @@ def _arrays(mouth: Mouth) -> dict[str, Array]:
     return {name: np.asarray(getattr(mouth, name)) for name in names}
 
 
-def _moving_part(mouth: Mouth) -> Mouth:
+def _usable_frames(mouth: Mouth) -> Array:
     found = mouth.confidence[mouth.confidence > 0]
     if not found.size or np.median(found) < _LEAST_CONFIDENCE:
         raise InputError("no mouth can be made out. The speaker must face the camera, well lit.")
@@ -93,7 +92,7 @@ def _moving_part(mouth: Mouth) -> Mouth:
             "the mouth never moves, as in a photograph. Use a clip in which the person speaks."
         )
     _require_length(int(moving.sum()))
-    return mouth if moving.all() else mouth[moving]
+    return moving
 
 
 def _require_length(frames: int) -> None:

@@ -1,4 +1,4 @@
-"""The gallery file: an SQLite database whose every row ends with a checksum."""
+"""The gallery file: an SQLite database whose every row starts with a checksum."""
 
 import functools
 import json
@@ -32,7 +32,7 @@ _SCHEMA = f"""
     BEGIN;
     PRAGMA application_id = {APPLICATION_ID};
     PRAGMA user_version = {FORMAT};
-    {"".join(f"CREATE TABLE {name} ({row}, checksum INTEGER);" for name, row in _TABLES.items())}
+    {"".join(f"CREATE TABLE {name} (checksum INTEGER, {row});" for name, row in _TABLES.items())}
 """
 _PATIENCE = 3600  # seconds to wait for another command, which may be rebuilding
 _QUICK_TO_READ = 32 * 2**20  # bytes
@@ -56,13 +56,13 @@ class Store:
 
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self.path = path
-        self._sql = connection.execute
+        self._sql, self._blob = connection.execute, connection.blobopen
         self.stamp = self.find("meta", "stamp")  # every change replaces it
 
     def rows(self, table: str, key: str | int | None = None) -> Iterator[list[Any]]:
         """Yield every row of a table, or the one with ``key``."""
         where, values = ("", ()) if key is None else ("WHERE key = ?", (key,))
-        for *row, checksum in self._sql(f"SELECT * FROM {table} {where} ORDER BY rowid", values):
+        for checksum, *row in self._sql(f"SELECT * FROM {table} {where} ORDER BY rowid", values):
             if checksum != _checksum(row):
                 raise _damaged(self.path, f"a row of its {table} fails its checksum")
             yield row
@@ -79,7 +79,18 @@ class Store:
 
     def put(self, table: str, *row: Any) -> None:
         """Add a row, or replace the one with the same key."""
-        self._sql(f"REPLACE INTO {table} VALUES ({'?, ' * len(row)}?)", (*row, _checksum(row)))
+        self._sql(f"REPLACE INTO {table} VALUES ({'?, ' * len(row)}?)", (_checksum(row), *row))
+
+    def put_arrays(self, table: str, key: int, arrays: Arrays) -> None:
+        """Do as `put` with the arrays packed, but make no copy of a long clip's."""
+        parts, checksum = _packed(arrays), _checksum([key])
+        for part in parts:
+            checksum = zlib.crc32(part, checksum)
+        row = checksum, key, sum(map(len, parts))
+        self._sql(f"REPLACE INTO {table} VALUES (?, ?, zeroblob(?))", row)
+        with self._blob(table, "value", key) as blob:
+            for part in parts:
+                blob.write(part)
 
     def delete(self, table: str, *keys: str | int) -> None:
         """Delete those of the rows that exist."""
@@ -171,11 +182,18 @@ def pack(arrays: Arrays) -> bytes:
 
     Thousands of these load in the time that a hundred ``.npz`` archives take.
     """
+    return b"".join(_packed(arrays))
+
+
+def _packed(arrays: Arrays) -> list[bytes | memoryview]:
     values = {name: np.asarray(array) for name, array in arrays.items()}
     if odd := [name for name, array in values.items() if array.dtype.kind in "OV"]:
         raise InputError(f"A gallery stores arrays of numbers or text, which {odd[0]!r} is not.")
     header = json.dumps([[name, array.dtype.str, array.shape] for name, array in values.items()])
-    return b"".join([header.encode(), b"\n", *(array.tobytes() for array in values.values())])
+    return [
+        f"{header}\n".encode(),
+        *(array.ravel().view(np.uint8).data for array in values.values()),
+    ]
 
 
 def unpack(content: bytes) -> dict[str, Array]:

@@ -16,7 +16,7 @@ from asmlip.lips.search import FOUND, PLAUSIBLE, SURE
 from asmlip.lips.shape import as_pairs
 from asmlip.lips.subject import Subject
 
-_BLOCK, _BLOCK_PIXELS = 75, 50_000_000
+_BLOCK, _BLOCK_PIXELS = 75, 25_000_000
 _SMALLEST_FRAME = 16
 
 

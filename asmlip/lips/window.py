@@ -55,9 +55,7 @@ def read_mouth(
         raise InputError(f"{clip}: the landmarks cover none of its frames.")
     steadier.cut(len(ticks))
 
-    gaps = np.diff(ticks, append=ticks[-1] + 1)
-    repeats = np.where(gaps <= LONGEST_BRIDGE + 1, gaps, 1)
-    source = np.repeat(np.arange(len(ticks)), repeats)
+    gaps, source = np.diff(ticks, append=ticks[-1] + 1), np.array(steadier.sources)
     is_bridge = np.diff(source, prepend=-1) == 0
     # Frames that the change of rate dropped are footage too, if their neighbours show the lips.
     shown = {
@@ -67,7 +65,7 @@ def read_mouth(
         if index in hashes
     }
     return Mouth(
-        video=np.array([steadier.windows[k] for k in source]),
+        video=np.frombuffer(steadier.video, np.uint8).reshape(-1, *WINDOW),
         contours=as_pairs(np.array(steadier.contours)[source]),
         confidence=np.where(is_bridge, 0, np.array(confidence)[source]).astype(np.float32),
         coverage=len(ticks) / total,
@@ -113,7 +111,8 @@ class _Steadier:
         self.ticks: list[int] = []
         self.points: list[Array] = []
         self.waiting: list[Crop] = []
-        self.windows: list[Array] = []
+        self.video = bytearray()  # which grows in place, so that a long clip is never held twice
+        self.sources: list[int] = []  # for each of its frames, the fit that it shows
         self.contours: list[Array] = []
 
     def add(self, tick: int, result: Fit) -> None:
@@ -122,10 +121,10 @@ class _Steadier:
         self.points.append(result.points)
         self.waiting.append(around([result.frame.image], centre.item(), abs(axis.item())))
         if len(self.waiting) == _CHUNK + _CONTEXT:
-            self.cut(len(self.windows) + _CHUNK)
+            self.cut(len(self.contours) + _CHUNK)
 
     def cut(self, until: int) -> None:
-        done = len(self.windows)
+        done = len(self.contours)
         context = slice(max(done - _CONTEXT, 0), None)
         ticks, points = np.array(self.ticks[context]), np.array(self.points[context])
         lags = np.array(self.ticks[done:until])[:, None] - ticks
@@ -135,8 +134,11 @@ class _Steadier:
         turns = _smooth(axes / np.abs(axes), lags, 4)
         axes = turns / np.abs(turns) * _smooth(np.abs(axes), lags, 25)
         centres = _smooth(points[:, _ANCHORS].mean(axis=1), lags, 1.5) + 0.14j * axes
+        gaps = np.diff(self.ticks[done:], append=self.ticks[-1] + 1).tolist()
         for k, (centre, step) in enumerate(zip(centres, axes / MOUTH_WIDTH, strict=True)):
-            self.windows.append(self.waiting[k].window(centre, step, WINDOW))
+            gap = gaps[k] if gaps[k] <= LONGEST_BRIDGE + 1 else 1
+            self.video += self.waiting[k].window(centre, step, WINDOW).tobytes() * gap
+            self.sources += [done + k] * gap
             self.contours.append((self.points[done + k] - centre) / step + middle(WINDOW))
         del self.waiting[: until - done]
 

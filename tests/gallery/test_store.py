@@ -59,7 +59,7 @@ def test_a_gallery_is_one_private_file(tmp_path, recording, brightness):
 
 def test_the_format_is_as_documented(people):
     assert people.path.read_bytes()[60:72] == b"\0\0\0\1" + b"\0\0\0\0" + b"alip"
-    [(key, value, checksum)] = sql(people.path, "SELECT * FROM models WHERE key = 'Bo Marsh'")
+    [(checksum, key, value)] = sql(people.path, "SELECT * FROM models WHERE key = 'Bo Marsh'")
     assert value == b'[["level", "<f8", []]]\n' + np.float64(121.5).tobytes()
     assert checksum == zlib.crc32(key.encode() + b"\0" + value)
 
