@@ -7,6 +7,7 @@ from pathlib import Path
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import Clip, write_landmarks
+from asmlip.io.clip import as_clip
 from asmlip.lips import LipModel, Track, track
 from asmlip.parallel import parallel_map
 from asmlip.plots.overlays import write_contact_sheet, write_overlay
@@ -27,7 +28,7 @@ def track_clips(
     The folder ``overlay`` gets a video of each clip with its contours, and a contact sheet.
     If no clip can be used, nothing is written.
     """
-    wanted = [clip if isinstance(clip, Clip) else Clip(Path(clip)) for clip in clips]
+    wanted = [as_clip(clip) for clip in clips]
     check_output(Path(out), [clip.path for clip in wanted])
     if Path(out).is_file() and Path(out).suffix.lower() not in (".csv", ".txt", ""):
         raise InputError(f"{out}: this file exists and is not CSV. Name a .csv file to write.")

@@ -16,6 +16,7 @@ from asmlip.evaluation.protocol import Fold, by_speaker
 from asmlip.io import Row
 from asmlip.parallel import parallel_map
 from asmlip.systems import IncrementalSystem, Sample, System
+from asmlip.systems.base import add_statistics
 
 # Fixed, since a matrix product's rounding depends on its size: scores must not depend on the
 # number of workers.
@@ -77,9 +78,9 @@ class FoldRun:
             if isinstance(self.system, IncrementalSystem):  # one speaker in memory at a time
                 own = [self._stored(usable, rows) for rows in speakers.values()]
                 work = partial(_statistics, self.system)
-                totals: dict[str, Array] = {}
+                totals: Arrays = {}
                 for added in parallel_map(work, own, jobs=self.jobs, label="Training"):
-                    totals = {name: totals.get(name, 0) + part for name, part in added.items()}
+                    totals = add_statistics(totals, added)
                 [shared] = parallel_map(self.system.train_from, [totals])
             else:
                 [shared] = parallel_map(self.system.train, [_load(self._stored(usable, usable))])

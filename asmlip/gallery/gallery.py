@@ -19,6 +19,7 @@ from asmlip.gallery.state import Probe, State, decide
 from asmlip.gallery.store import Store, compact, transaction
 from asmlip.gallery.training import forget_models
 from asmlip.io import Clip, Row
+from asmlip.io.clip import as_clip
 from asmlip.lips import LipModel
 from asmlip.parallel import announce_compiling, parallel_map
 from asmlip.systems import IncrementalSystem, System
@@ -291,4 +292,4 @@ class Gallery:
 
 def _clips(clips: Clips) -> list[Clip]:
     several = [clips] if isinstance(clips, Clip | os.PathLike | str) else clips
-    return [clip if isinstance(clip, Clip) else Clip(Path(clip)) for clip in several]
+    return [as_clip(clip) for clip in several]

@@ -9,6 +9,7 @@ import numpy as np
 from asmlip.arrays import Array, Arrays
 from asmlip.gallery.store import Entry, Store, pack, unpack
 from asmlip.systems import IncrementalSystem, Sample, System
+from asmlip.systems.base import add_statistics
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Models:
             for name, own in groups.items():
                 clips = _samples(store, own)
                 speakers[name] = system.enrol({}, clips)
-                totals = _added(totals, system.statistics(clips))
+                totals = add_statistics(totals, system.statistics(clips))
             return cls(system, system.train_from(totals), speakers, words, totals)
         samples = {name: _samples(store, own) for name, own in groups.items()}
         shared = system.train([sample for own in samples.values() for sample in own])
@@ -62,9 +63,9 @@ class Models:
         totals: Arrays = unpack(store.get("meta", "totals"))
         earlier = _samples(store, before)
         if earlier:
-            totals = _added(totals, system.statistics(earlier), -1)
+            totals = add_statistics(totals, system.statistics(earlier), -1)
         clips = earlier + _samples(store, new)
-        totals = _added(totals, system.statistics(clips))
+        totals = add_statistics(totals, system.statistics(clips))
         shared, model = system.train_from(totals), {name: system.enrol({}, clips)}
         Models(system, shared, model, {}, totals).save(store)
         words = self.words | _words(system, [*before, *new])
@@ -120,7 +121,3 @@ def _samples(store: Store, entries: Iterable[Entry]) -> list[Sample]:
         for entry in entries
         if entry.frames
     ]
-
-
-def _added(totals: Arrays, statistics: Arrays, sign: int = 1) -> Arrays:
-    return {name: totals.get(name, 0) + sign * value for name, value in statistics.items()}

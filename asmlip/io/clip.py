@@ -34,6 +34,11 @@ class Clip:
         return f"{self.path} ({self.start or 0:g} s to {end})"
 
 
+def as_clip(clip: Clip | Path | str) -> Clip:
+    """Take a bare path as the whole of that file."""
+    return clip if isinstance(clip, Clip) else Clip(Path(clip))
+
+
 @dataclass(frozen=True)
 class Frame:
     """One upright picture with square pixels."""

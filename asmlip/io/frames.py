@@ -8,7 +8,7 @@ from typing import TypeAlias, TypeVar
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.io.clip import FRAME_RATE, Clip, Frame
+from asmlip.io.clip import FRAME_RATE, Clip, Frame, as_clip
 from asmlip.io.limits import check_length
 from asmlip.io.stills import open_stills
 
@@ -26,7 +26,7 @@ def read_frames(clip: Clip | Path | str) -> Iterator[Frame]:
     ``start`` and ``end`` are rounded to the nearest frame. A file that cannot be used raises
     `InputError`; a truncated one may do so only where it breaks off.
     """
-    clip = clip if isinstance(clip, Clip) else Clip(Path(clip))
+    clip = as_clip(clip)
     start, end = clip.start or 0.0, math.inf if clip.end is None else clip.end
     found, length = False, 0.0
     for (index, time, load), step in _with_steps(_pending(clip, start, end), lambda item: item[1]):

@@ -10,6 +10,7 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import Clip, Frame, read_frames
+from asmlip.io.clip import as_clip
 from asmlip.lips.block import Block
 from asmlip.lips.model import LipModel, load_lips
 from asmlip.lips.search import FOUND, PLAUSIBLE, SURE
@@ -50,7 +51,7 @@ class Track:
 
 def track(clip: Clip | Path | str, lips: LipModel | None = None) -> Track:
     """Find the lips in every frame of a clip, or raise InputError if there are none."""
-    clip = clip if isinstance(clip, Clip) else Clip(Path(clip))
+    clip = as_clip(clip)
     found, frames = [], 0
     for result in follow(read_frames(clip), clip, lips or load_lips()):
         frames += 1

@@ -10,6 +10,7 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import Clip, Frame, at_rate, read_frames
+from asmlip.io.clip import as_clip
 from asmlip.lips.crop import Crop, around
 from asmlip.lips.model import LipModel, load_lips
 from asmlip.lips.mouth import MOUTH_WIDTH, WINDOW, Mouth
@@ -35,7 +36,7 @@ def read_mouth(
 
     ``landmarks`` maps frame numbers to (40, 2) contours, and takes the tracker's place.
     """
-    clip = clip if isinstance(clip, Clip) else Clip(Path(clip))
+    clip = as_clip(clip)
     hashes: dict[int, int] = {}
     frames = at_rate(_hashed(read_frames(clip), hashes))
     fits = (

@@ -97,11 +97,15 @@ class IncrementalSystem(System):
         """Return the shared part from the sum of all speakers' `statistics`."""
 
     def train(self, samples: Sequence[Sample]) -> Arrays:
-        totals: dict[str, Array] = {}
+        totals: Arrays = {}
         for own in by_speaker(samples).values():
-            for name, value in self.statistics(own).items():
-                totals[name] = totals.get(name, 0) + value
+            totals = add_statistics(totals, self.statistics(own))
         return self.train_from(totals)
+
+
+def add_statistics(totals: Arrays, statistics: Arrays, sign: int = 1) -> Arrays:
+    """Return the totals with one speaker's `statistics` added, or with -1 taken away."""
+    return {name: totals.get(name, 0) + sign * value for name, value in statistics.items()}
 
 
 def by_speaker(samples: Sequence[Sample]) -> dict[str | None, list[Sample]]:
