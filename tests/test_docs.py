@@ -1,9 +1,11 @@
 """The examples in the README and the docs, run as a reader would, page by page."""
 
+import json
 import re
 import shlex
 import shutil
 import sys
+import tarfile
 import types
 from pathlib import Path
 
@@ -16,9 +18,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
-    """Return each Python block and each asmlip command, in order."""
+    """Return each Python block and each asmlip command of a page's text, in order."""
     found = []
-    for kind, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+    for kind, text in re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S):
         if kind == "python":
             found.append(text)
         elif kind == "sh":
@@ -38,7 +40,19 @@ def demo(cli, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def all_examples():
+    """Return today's examples by page, and a release's wherever today's page has dropped any."""
+    pages = {page.name: examples(page.read_text("utf-8")) for page in PAGES}
+    with tarfile.open(ROOT / "tests/released/0.1.0.tar.xz") as archive:
+        released = json.load(archive.extractfile("expected.json"))["examples"]
+    for name, blocks in released.items():
+        before, today = examples("\n".join(blocks)), iter(pages.get(name, []))
+        if not all(example in today for example in before):
+            pages[f"0.1.0 {name}"] = before
+    return [pytest.param(found, id=name) for name, found in pages.items() if found]
+
+
+@pytest.mark.parametrize("page", all_examples())
 def test_examples_run(page, demo, cli, tmp_path, monkeypatch):
     shutil.copytree(demo, tmp_path / "demo")
     monkeypatch.chdir(tmp_path)
@@ -46,7 +60,7 @@ def test_examples_run(page, demo, cli, tmp_path, monkeypatch):
         shutil.copy(f"demo/clips/s0{speaker}/one/{take}.mp4", f"{name}.mp4")
     shutil.copy("demo/clips/s01/two/1.mp4", "visitor.mp4")
     monkeypatch.setitem(sys.modules, "example", script := types.ModuleType("example"))
-    for example in examples(page):
+    for example in page:
         if isinstance(example, str):
             exec(example, vars(script))
         else:
