@@ -4,9 +4,9 @@ from pathlib import Path
 
 from script import markdown, parser_for, print_result, run
 
-from asmlip.evaluation.names import distinct_names
 from asmlip.evaluation.protocol import Protocol, system_problems
-from asmlip.evaluation.tables import counts, percent
+from asmlip.io.names import distinct_names
+from asmlip.metrics.tables import counts, percent
 from asmlip.systems import SYSTEM_NAMES, make_system
 
 

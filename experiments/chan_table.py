@@ -5,8 +5,8 @@ from pathlib import Path
 from script import markdown, parser_for, print_result, run
 
 from asmlip.errors import InputError
-from asmlip.evaluation.tables import counts, interval, percent
 from asmlip.io import read_protocol
+from asmlip.metrics.tables import counts, interval, percent
 
 CLASSIFIERS = {"NC+KDA": "kda", "χ²": "chi2", "NC+LDA": "lda"}
 

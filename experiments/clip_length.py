@@ -11,8 +11,8 @@ from pathlib import Path
 
 from script import markdown, parser_for, print_result, run
 
-from asmlip.evaluation.tables import counts, percent
 from asmlip.io import FRAME_RATE, at_rate, read_frames, read_protocol
+from asmlip.metrics.tables import counts, percent
 from asmlip.plots.curves import plot_errors
 
 SYSTEMS = ["locp-kda", "lbp-kda", "locp-chi2", "lbp-chi2"]

@@ -15,9 +15,9 @@ import psutil
 from script import markdown, parser_for, print_result, run
 
 from asmlip.evaluation import evaluate
-from asmlip.evaluation.tables import counts, percent
 from asmlip.io import read_protocol, write_protocol
 from asmlip.io.corpora.lausanne import SUBJECTS, lausanne_role
+from asmlip.metrics.tables import counts, percent
 from asmlip.synthetic import write_corpus
 
 SYSTEMS = ["default", "locp-kda"]

@@ -9,9 +9,9 @@ from other_camera import write_other_camera
 from script import markdown, parser_for, print_result
 from tracking_error import SHARED
 
-from asmlip.evaluation.tables import counts, interval, percent
 from asmlip.io import read_protocol, write_protocol
 from asmlip.io.corpora import avletters
+from asmlip.metrics.tables import counts, interval, percent
 from asmlip.systems.default import Default
 from asmlip.systems.sequence import TextIndependent
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate
-from asmlip.evaluation.tables import TULIPS1, counts, interval, percent
 from asmlip.io import read_protocol
+from asmlip.metrics.tables import TULIPS1, counts, interval, percent
 
 COLUMNS = {"Shape": "-shape", "Intensity": "-intensity", "Shape + intensity": ""}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate
-from asmlip.evaluation.tables import headlines, text
+from asmlip.metrics.tables import headlines, text
 from asmlip.systems import make_system
 
 SETTINGS = {

@@ -131,8 +131,8 @@ def metrics(
     """
     import json
 
-    from asmlip.evaluation import measure, read_scores, tables
-    from asmlip.evaluation.to_json import plain
+    from asmlip.metrics import measure, read_scores, tables
+    from asmlip.metrics.to_json import plain
 
     dev = read_scores(scores)
     found = {"scores": measure(dev, threshold=None if test else threshold, **options)}
@@ -183,9 +183,9 @@ def fuse(dev: tuple[Path, ...], test: tuple[Path, ...], out: Path) -> None:
     Example:
       asmlip fuse --dev lips-dev.csv audio-dev.csv --test lips-test.csv audio-test.csv --out both
     """
-    from asmlip import evaluation
+    from asmlip.metrics import fusion
 
-    result = evaluation.fuse(dev, test, out)
+    result = fusion.fuse(dev, test, out)
     click.echo(result.table())
     for file, count in Counter(gap.file for gap in result.unmatched).items():
         gap = next(gap for gap in result.unmatched if gap.file == file)

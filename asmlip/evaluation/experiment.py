@@ -14,11 +14,8 @@ from asmlip.errors import InputError
 from asmlip.evaluation.cache import LIBRARIES, code_versions, content_digest
 from asmlip.evaluation.extraction import extracted, lips_for, tracks_for
 from asmlip.evaluation.folds import Failure, FoldRun
-from asmlip.evaluation.footage import same_file_problems
-from asmlip.evaluation.metrics import check_share
-from asmlip.evaluation.names import file_names
 from asmlip.evaluation.outputs import OWN_FILES, forget_models, replace_scores, save_fold
-from asmlip.evaluation.performance import Performance, compare, measure
+from asmlip.evaluation.overlap import same_file_problems
 from asmlip.evaluation.protocol import (
     PROBE_ROLES,
     Protocol,
@@ -27,10 +24,13 @@ from asmlip.evaluation.protocol import (
     trial_problems,
 )
 from asmlip.evaluation.results import Evaluation, results_json
-from asmlip.evaluation.scores import Scores, Template
-from asmlip.evaluation.to_json import write_json
 from asmlip.io import Role, Row
+from asmlip.io.names import file_names
 from asmlip.lips import LipModel
+from asmlip.metrics.performance import Performance, compare, measure
+from asmlip.metrics.roc import check_share
+from asmlip.metrics.scores import Scores, Template
+from asmlip.metrics.to_json import write_json
 from asmlip.systems import System, make_system
 
 Systems: TypeAlias = System | str | Sequence[System | str] | Mapping[str, System | str]
@@ -121,7 +121,7 @@ def evaluate(
         )
         write_json(out / "results.json", results_json(evaluation))
         if report:
-            from asmlip.evaluation.report import write_report
+            from asmlip.evaluation.report.page import write_report
 
             write_report(out / "report.html", evaluation, plan, features, jobs)
             watch.lap("report")

@@ -12,11 +12,11 @@ from asmlip.errors import InputError
 from asmlip.evaluation.experiment import labelled
 from asmlip.evaluation.extraction import extracted, lips_for, load_features, tracks_for
 from asmlip.evaluation.folds import Failure, FoldRun
-from asmlip.evaluation.footage import same_file_problems
-from asmlip.evaluation.names import distinct_names, file_names
+from asmlip.evaluation.overlap import same_file_problems
 from asmlip.evaluation.protocol import Protocol, some, system_problems
 from asmlip.io import FRAME_RATE, Clip, Row, write_protocol
 from asmlip.io.files import replacing
+from asmlip.io.names import distinct_names, file_names
 from asmlip.lips import LipModel
 from asmlip.systems import System
 

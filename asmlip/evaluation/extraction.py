@@ -16,7 +16,7 @@ import numpy as np
 from asmlip.arrays import Array, from_bytes
 from asmlip.errors import InputError
 from asmlip.evaluation import cache
-from asmlip.evaluation.footage import feature_fingerprints, same_content_problems
+from asmlip.evaluation.overlap import feature_fingerprints, same_content_problems
 from asmlip.evaluation.protocol import PROBE_ROLES, Protocol
 from asmlip.io import Clip, Landmarks, Row, read_landmarks
 from asmlip.lips import LipModel, Mouth, load_lips, read_mouth

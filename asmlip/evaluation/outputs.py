@@ -7,11 +7,11 @@ from pathlib import Path
 import hmm
 from asmlip.arrays import Arrays
 from asmlip.evaluation import cache
-from asmlip.evaluation.names import file_names
 from asmlip.evaluation.protocol import PROBE_ROLES
-from asmlip.evaluation.score_files import write_scores
-from asmlip.evaluation.scores import Scores
 from asmlip.io import Role
+from asmlip.io.names import file_names
+from asmlip.metrics.score_files import write_scores
+from asmlip.metrics.scores import Scores
 from asmlip.systems import System
 
 OWN_FILES = ("cache", "figures", "report.html", "results.json")

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from asmlip.evaluation import tables
 from asmlip.evaluation.folds import Failure
-from asmlip.evaluation.performance import Comparison, Performance
-from asmlip.evaluation.to_json import plain
+from asmlip.metrics import tables
+from asmlip.metrics.performance import Comparison, Performance
+from asmlip.metrics.to_json import plain
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def read_footage(setup: Setup, clip: Clip, *, enrol: bool = False) -> Footage | 
     """Track a clip and extract its features. An error is returned, so that a batch goes on."""
     try:
         if setup.system.reads_feature_files:
-            from asmlip.evaluation.footage import feature_fingerprints
+            from asmlip.evaluation.overlap import feature_fingerprints
             from asmlip.systems.features import read_feature_file
 
             kept = {"features": getattr(setup.system, "read", read_feature_file)(clip)}

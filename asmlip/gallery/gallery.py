@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from asmlip.errors import InputError
-from asmlip.evaluation.metrics import check_share
 from asmlip.gallery import upkeep
 from asmlip.gallery.enrolment import Enroller
 from asmlip.gallery.footage import Footage, read_footage
@@ -21,6 +20,7 @@ from asmlip.gallery.training import forget_models
 from asmlip.io import Clip, Row
 from asmlip.io.clip import as_clip
 from asmlip.lips import LipModel
+from asmlip.metrics.roc import check_share
 from asmlip.parallel import announce_compiling, parallel_map
 from asmlip.systems import IncrementalSystem, System
 

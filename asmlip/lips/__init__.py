@@ -4,9 +4,9 @@ from asmlip.lips.model import LipModel, load_lips
 from asmlip.lips.mouth import Mouth
 from asmlip.lips.movement import moving_frames
 from asmlip.lips.profiles import sample_profiles
-from asmlip.lips.tracker import Track, track
-from asmlip.lips.training import train_lips
-from asmlip.lips.window import read_mouth, retrack
+from asmlip.lips.tracker.follow import Track, track
+from asmlip.lips.tracker.steady import read_mouth, retrack
+from asmlip.lips.training.train import train_lips
 
 __all__ = [
     "LipModel",

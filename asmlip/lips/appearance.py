@@ -4,11 +4,11 @@ import numba
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.lips.edges import describe
 from asmlip.lips.mouth import Mouth
 from asmlip.lips.profiles import normals
 from asmlip.lips.sampling import bilinear
 from asmlip.lips.shape import INNER, as_complex, as_rows, pose
+from asmlip.lips.tracker.edges import describe
 
 _F = np.float32
 _LOG = np.log(np.arange(256, dtype=_F) + 8)  # light multiplies, so in the logarithm it adds

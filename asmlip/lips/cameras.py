@@ -8,7 +8,7 @@ from asmlip.arrays import Array
 from asmlip.lips.model import LipModel
 from asmlip.lips.mouth import MOUTH_WIDTH, WINDOW, Mouth
 from asmlip.lips.sampling import grid, middle, sample, to_grey
-from asmlip.lips.window import retrack
+from asmlip.lips.tracker.steady import retrack
 
 
 def refilm(mouth: Mouth, lips: LipModel, rng: np.random.Generator) -> Mouth:

@@ -10,15 +10,15 @@ import numpy as np
 from asmlip.arrays import Array, Arrays, from_bytes, to_bytes
 from asmlip.errors import InputError
 from asmlip.io.files import open_file, replacing
-from asmlip.lips.network import Layers
 from asmlip.lips.pca import PCA
 from asmlip.lips.shape import ShapeModel
-from asmlip.lips.stages import JUDGE_SHAPES, STAGES
+from asmlip.lips.tracker.network import Layers
+from asmlip.lips.tracker.stages import CONFIDENCE_SHAPES, STAGES
 
 FORMAT = 1
 MODELS = Path(__file__).resolve().parents[1] / "models"
 _PCA_PARTS = ("mean", "modes", "deviations")
-_NETWORK_SHAPES = [*(stage.layer_shapes for stage in STAGES), JUDGE_SHAPES]
+_NETWORK_SHAPES = [*(stage.layer_shapes for stage in STAGES), CONFIDENCE_SHAPES]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class LipModel:
     shape: ShapeModel
     profiles: PCA  # of standardised profiles
     search: tuple[Layers, ...]  # a network for each of `STAGES`
-    judge: Layers
+    confidence: Layers  # the network that tells well-fitted lips from anything else
     trained_on: tuple[str, ...]  # speakers
     path: Path | None = None
 
@@ -37,7 +37,7 @@ class LipModel:
         arrays = {"lips_format": np.array(FORMAT), "trained_on": np.array(self.trained_on, str)}
         for name, pca in (("shape", self.shape.pca), ("profiles", self.profiles)):
             arrays |= {f"{name}_{p}": getattr(pca, p).astype(np.float32) for p in _PCA_PARTS}
-        for number, layers in enumerate((*self.search, self.judge)):
+        for number, layers in enumerate((*self.search, self.confidence)):
             arrays |= {f"network_{number}_{k}": w.astype(np.float16) for k, w in enumerate(layers)}
         return arrays
 
@@ -77,7 +77,7 @@ class LipModel:
         parts = [
             getattr(pca, part) for pca in (self.shape.pca, self.profiles) for part in _PCA_PARTS
         ]
-        parts += [layer for layers in (*self.search, self.judge) for layer in layers]
+        parts += [layer for layers in (*self.search, self.confidence) for layer in layers]
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:16]
 
 

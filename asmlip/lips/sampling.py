@@ -42,7 +42,7 @@ def sample(images: Array, points: Array) -> Array:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def sample_grid(image: Array, origin: complex, step: complex, out: Array) -> None:
+def _sample_grid(image: Array, origin: complex, step: complex, out: Array) -> None:
     """Fill float32 ``out`` as `bilinear` would from a turned grid, in passes that vectorise."""
     (height, width), (rows, columns) = image.shape, out.shape
     pixels, below = image.reshape(-1), image.reshape(-1)[width:]
@@ -70,11 +70,27 @@ def sample_grid(image: Array, origin: complex, step: complex, out: Array) -> Non
             line[j] = upper + down[j] * (lower - upper)
 
 
+@numba.njit(cache=True, nogil=True)
+def _sample_grids(images: Array, which: Array, origins: Array, steps: Array, out: Array) -> None:
+    for n in range(len(which)):
+        _sample_grid(images[which[n]], origins[n], steps[n], out[n])
+
+
+def sample_grids(
+    images: Array, which: Array, origins: Array, steps: Array, size: tuple[int, int]
+) -> Array:
+    """Return (N, *size) float32 patches of ``images[which]``, by first pixel and column step."""
+    out = np.empty((len(which), *size), _F)
+    images = np.require(images, np.uint8, ["C", "W"])
+    _sample_grids(images, which.astype(np.int64), origins, steps, out)
+    return out
+
+
 def warp(image: Array, centre: complex, step: complex, size: tuple[int, int]) -> Array:
     """Return a uint8 window of ``size`` round ``centre``; ``step`` leads to its next column."""
     out = np.empty(size, _F)
     origin = complex(centre - step * middle(size))
-    sample_grid(np.require(image, np.uint8, ["C", "W"]), origin, complex(step), out)
+    _sample_grid(np.require(image, np.uint8, ["C", "W"]), origin, complex(step), out)
     out += _F(0.5)
     return out.astype(np.uint8)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from asmlip.io import Clip, read_frames
 from asmlip.lips import load_lips, read_mouth
-from asmlip.lips.tracker import follow
+from asmlip.lips.tracker.follow import follow
 from asmlip.systems import Sample, make_system
 from benchmarks import Result, best_time
 from benchmarks.reading import GRID_CLIP, plain

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from asmlip.evaluation import Scores, measure
-from asmlip.evaluation.scores import CLIENT, IMPOSTOR, Template
+from asmlip.metrics import Scores, measure
+from asmlip.metrics.scores import CLIENT, IMPOSTOR, Template
 from benchmarks import Result, best_time
 
 

@@ -3,8 +3,6 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from asmlip.evaluation import Scores
-from asmlip.evaluation.scores import Template
 from asmlip.io import Clip, Row
 from asmlip.systems import System
 
@@ -59,23 +57,3 @@ def video_rows(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("videos")
     return write_corpus(folder, speakers=3, words=["one"], takes=3, jobs=1)
-
-
-@pytest.fixture(scope="session")
-def table_of():
-    """Make scores from folds of (matrix, the probes' speakers, the enrolled speakers)."""
-
-    def make(*folds):
-        return Scores.from_matrices(
-            [
-                (
-                    np.array(matrix, dtype=float),
-                    [Template(str(fold), f"p{n}", name) for n, name in enumerate(speakers)],
-                    [Template(str(fold), "", name) for name in enrolled],
-                )
-                for fold, (matrix, speakers, enrolled) in enumerate(folds, 1)
-            ],
-            "scores",
-        )
-
-    return make

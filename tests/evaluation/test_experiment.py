@@ -7,8 +7,8 @@ import pytest
 import hmm
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate, export_features, read_scores
-from asmlip.evaluation.names import file_names
 from asmlip.io import read_protocol, write_protocol
+from asmlip.io.names import file_names
 from asmlip.systems import IncrementalSystem
 
 

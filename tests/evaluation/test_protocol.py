@@ -7,7 +7,7 @@ import pytest
 
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate
-from asmlip.evaluation.footage import feature_fingerprints, same_file_problems
+from asmlip.evaluation.overlap import feature_fingerprints, same_file_problems
 from asmlip.evaluation.protocol import Protocol, cautions, trial_problems
 from asmlip.io import Clip
 

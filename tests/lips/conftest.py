@@ -5,7 +5,7 @@ import pytest
 
 from asmlip.io import Clip, Frame, read_frames, read_landmarks
 from asmlip.lips import load_lips
-from asmlip.lips.tracker import follow
+from asmlip.lips.tracker.follow import follow
 
 
 @pytest.fixture(scope="session")

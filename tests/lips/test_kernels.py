@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from asmlip.lips import appearance, network
+from asmlip.lips import appearance
 from asmlip.lips.crop import around
-from asmlip.lips.edges import describe
 from asmlip.lips.sampling import grid, sample, warp
+from asmlip.lips.tracker import network
+from asmlip.lips.tracker.edges import describe
 
 
 def read(image, points):

@@ -6,7 +6,7 @@ from skimage import data
 
 from asmlip.errors import InputError
 from asmlip.lips import track
-from asmlip.lips.search import FOUND
+from asmlip.lips.tracker.search import FOUND
 from asmlip.synthetic import render_take
 from experiments import tracking_error
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from asmlip.errors import InputError
-from asmlip.lips import augment, track, train_lips
+from asmlip.lips import track, train_lips
 from asmlip.lips.sampling import grid, sample
+from asmlip.lips.training import augment
 from asmlip.synthetic import render_take
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from asmlip.evaluation.rates import Trials, sign_flip_test
+from asmlip.metrics.rates import Trials, sign_flip_test
 
 
 def rate(errors):

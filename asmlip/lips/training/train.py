@@ -11,12 +11,8 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import Clip, Landmarks, read_frames
-from asmlip.lips import augment
 from asmlip.lips.crop import around
-from asmlip.lips.judging import teach_judge
-from asmlip.lips.learning import Examples, teach
 from asmlip.lips.model import LipModel
-from asmlip.lips.network import random_layers
 from asmlip.lips.pca import PCA, fit_pca
 from asmlip.lips.profiles import sample_profiles, standardise
 from asmlip.lips.sampling import middle
@@ -29,7 +25,11 @@ from asmlip.lips.shape import (
     normalise,
     pose,
 )
-from asmlip.lips.stages import JUDGE_SHAPES, STAGES
+from asmlip.lips.tracker.network import random_layers
+from asmlip.lips.tracker.stages import CONFIDENCE_SHAPES, STAGES
+from asmlip.lips.training import augment
+from asmlip.lips.training.confidence import train_confidence
+from asmlip.lips.training.search import Examples, train_search
 from asmlip.parallel import parallel_map
 
 _FRAMES_A_CLIP, _FEWEST_FRAMES, _MOST_FRAMES = 40, 2_000, 20_000
@@ -97,18 +97,18 @@ def train_lips(
         shapes = np.vstack([shapes, from_rows(_draw(base.shape.pca, max(len(shapes), 2000), rng))])
         distorted = np.vstack([distorted, shapes])
         profiles = np.vstack([profiles, _draw(base.profiles, len(profiles), rng)])
-        *search, judge = copy.deepcopy([*base.search, base.judge])
+        *search, confidence = copy.deepcopy([*base.search, base.confidence])
     else:
         search = [random_layers(stage.layer_shapes, rng) for stage in STAGES]
-        judge = random_layers(JUDGE_SHAPES, rng)
+        confidence = random_layers(CONFIDENCE_SHAPES, rng)
     model = fit_shape_model(shapes, distorted)
     passes, rate = (5, 4e-4) if base else (_PASSES, 2e-3)
-    teach(search, model, varied, passes, rate, seed)
-    teach_judge(judge, search, model, varied, rate / 4 if base else rate, seed)
+    train_search(search, model, varied, passes, rate, seed)
+    train_confidence(confidence, search, model, varied, rate / 4 if base else rate, seed)
 
     names = [path.parent.name for path in landmarks] if speakers is None else speakers
     trained_on = tuple(sorted({*names, *(base.trained_on if base else ())}))
-    lips = LipModel(model, fit_pca(profiles, _PROFILE_MODES), tuple(search), judge, trained_on)
+    lips = LipModel(model, fit_pca(profiles, _PROFILE_MODES), tuple(search), confidence, trained_on)
     return LipModel.from_arrays(lips.to_arrays())  # rounded as its file will be
 
 

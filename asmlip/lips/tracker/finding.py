@@ -10,8 +10,8 @@ from asmlip.arrays import Array
 from asmlip.lips.crop import WIDEST, around, shrink
 from asmlip.lips.model import LipModel
 from asmlip.lips.sampling import grid, middle, warp
-from asmlip.lips.search import CERTAIN, PLAUSIBLE, locate
 from asmlip.lips.shape import MIRRORED, pose
+from asmlip.lips.tracker.search import CERTAIN, PLAUSIBLE, locate
 
 DOMINANCE = 1.5
 """How many times wider than any other a face must be to be chosen unasked."""

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.evaluation.rates import Rate, Threshold, Trials
-from asmlip.evaluation.scores import Scores
+from asmlip.metrics.rates import Rate, Threshold, Trials
+from asmlip.metrics.scores import Scores
 
 
 @dataclass(frozen=True)

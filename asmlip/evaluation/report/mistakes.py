@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asmlip.evaluation.identification import probe_thresholds
-from asmlip.evaluation.performance import Performance
-from asmlip.evaluation.scores import Template
+from asmlip.metrics.performance import Performance
+from asmlip.metrics.ranking import probe_thresholds
+from asmlip.metrics.scores import Template
 
 
 @dataclass(frozen=True)

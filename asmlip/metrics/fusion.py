@@ -8,12 +8,12 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.evaluation import tables
-from asmlip.evaluation.performance import Performance, measure
-from asmlip.evaluation.score_files import read_scores, write_scores
-from asmlip.evaluation.scores import Scores, Template
-from asmlip.evaluation.to_json import write_json
 from asmlip.io.table import write_table
+from asmlip.metrics import tables
+from asmlip.metrics.performance import Performance, measure
+from asmlip.metrics.score_files import read_scores, write_scores
+from asmlip.metrics.scores import Scores, Template
+from asmlip.metrics.to_json import write_json
 
 # On standardised scores. Weak, but it keeps the weights finite when dev has no errors.
 _INVERSE_PENALTY = 10.0

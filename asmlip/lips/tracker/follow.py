@@ -11,11 +11,11 @@ from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import Clip, Frame, read_frames
 from asmlip.io.clip import as_clip
-from asmlip.lips.block import Block
 from asmlip.lips.model import LipModel, load_lips
-from asmlip.lips.search import FOUND, PLAUSIBLE, SURE
 from asmlip.lips.shape import as_pairs
-from asmlip.lips.subject import Subject
+from asmlip.lips.tracker.block import Block
+from asmlip.lips.tracker.search import FOUND, PLAUSIBLE, SURE
+from asmlip.lips.tracker.subject import Subject
 
 _BLOCK, _BLOCK_PIXELS = 75, 25_000_000
 _SMALLEST_FRAME = 16

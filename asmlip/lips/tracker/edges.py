@@ -4,30 +4,21 @@ import numba
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.lips.sampling import sample_grid
+from asmlip.lips.sampling import sample_grids
 
 CHANNELS = 9  # eight edge directions, then the grey level
 _F = np.float32
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _describe(
-    images: Array,
-    which: Array,
-    origins: Array,
-    steps: Array,
-    places: Array,
-    cells: Array,
-    out: Array,
-) -> None:
+def _describe(patches: Array, places: Array, cells: Array, out: Array) -> None:
     rows, columns = cells.shape[0] - 2, cells.shape[1] - 2
-    patch = np.empty((2 * rows + 2, 2 * columns + 2), _F)
     line = np.empty((CHANNELS, 2 * columns), _F)
     flat = cells.reshape(-1)
     wide, smooth = np.zeros_like(flat), np.zeros_like(flat)
     stride = cells.shape[1] * CHANNELS
-    for n in range(len(which)):
-        sample_grid(images[which[n]], origins[n], steps[n], patch)
+    for n in range(len(patches)):
+        patch = patches[n]
         for i in range(rows):
             line[:] = 0
             for k in range(2 * i, 2 * i + 2):
@@ -129,6 +120,6 @@ def describe(
     in_cells = (places / cell + complex(columns - 1, rows - 1) / 2).astype(np.complex64)
     out = np.empty((len(which), CHANNELS, places.shape[-1]), np.float32)
     cells = np.zeros((rows + 2, columns + 2, CHANNELS), np.float32)
-    images = np.require(images, np.uint8, ["C", "W"])
-    _describe(images, which.astype(np.int64), origins, steps, in_cells, cells, out)
+    patches = sample_grids(images, which, origins, steps, (2 * rows + 2, 2 * columns + 2))
+    _describe(patches, in_cells, cells, out)
     return out.reshape(len(which), -1)

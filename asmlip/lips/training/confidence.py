@@ -1,4 +1,4 @@
-"""Teaching the judge, which tells a good fit from the best that the search finds elsewhere."""
+"""Training the confidence network, which tells a good fit from the best found elsewhere."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -6,28 +6,28 @@ from itertools import chain
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.lips.augment import clouds
-from asmlip.lips.learning import BATCH, FEWEST_STEPS, Examples, shake
-from asmlip.lips.network import Adam, Layers, activations, gradients, probability
 from asmlip.lips.shape import ShapeModel, pose
-from asmlip.lips.stages import run_stages
+from asmlip.lips.tracker.network import Adam, Layers, activations, gradients, probability
+from asmlip.lips.tracker.stages import run_stages
+from asmlip.lips.training.augment import clouds
+from asmlip.lips.training.search import BATCH, FEWEST_STEPS, Examples, shake
 
 
-def teach_judge(
-    judge: Layers,
+def train_confidence(
+    network: Layers,
     search: list[Layers],
     model: ShapeModel,
     examples: Examples,
     rate: float,
     seed: int,
 ) -> None:
-    """Train ``judge`` in place, then again with fresh fits to nothing that still fooled it."""
+    """Train ``network`` in place, then again with fresh fits to nothing that still fooled it."""
     rng = np.random.default_rng(seed)
 
     def fits(
         examples: Examples, pictures: Array, tries: int, spread: float
     ) -> Iterator[tuple[Array, Array]]:
-        """Yield what the judge sees of fits from the best of some starts, and how good they are."""
+        """Yield the inputs for fits from the best of some starts, and how good they are."""
         for which in np.array_split(pictures, len(pictures) // BATCH + 1):
             truth = examples.contours[which]
             starts = shake(truth.repeat(tries, axis=0), rng, spread)
@@ -51,23 +51,23 @@ def teach_judge(
         *fits(examples, np.tile(empty, 2), 8, 0.45),
         *fits(sky, everywhere, 8, 0.45),
     ]
-    _learn(judge, cases, rate, rng)
+    _learn(network, cases, rate, rng)
     fresh = fits(examples, np.tile(empty, 4), 6, 0.5), fits(sky, np.tile(everywhere, 4), 6, 0.5)
     for seen, good in chain(*fresh):
-        fooled = probability(activations(judge, seen.astype(np.float32))[-1][:, 0]) > 0.03
+        fooled = probability(activations(network, seen.astype(np.float32))[-1][:, 0]) > 0.03
         cases += [(seen[fooled], good[fooled])] * 3
-    _learn(judge, cases, rate / 2, rng)
+    _learn(network, cases, rate / 2, rng)
 
 
 def _learn(
-    judge: Layers, cases: list[tuple[Array, Array]], rate: float, rng: np.random.Generator
+    network: Layers, cases: list[tuple[Array, Array]], rate: float, rng: np.random.Generator
 ) -> None:
     inputs, wanted = map(np.concatenate, zip(*cases, strict=True))
     steps = max(4 * len(inputs) // BATCH, FEWEST_STEPS)
-    optimiser = Adam(judge, rate, steps)
+    optimiser = Adam(network, rate, steps)
     for _ in range(steps):
         batch = rng.integers(len(inputs), size=BATCH)
         kept = rng.random((BATCH, inputs.shape[1]), np.float32) > 0.2  # dropout
-        values = activations(judge, inputs[batch] * (kept / np.float32(0.8)))
+        values = activations(network, inputs[batch] * (kept / np.float32(0.8)))
         slope = (probability(values[-1]) - wanted[batch, None]) / BATCH
-        optimiser.step(gradients(judge, values, slope))
+        optimiser.step(gradients(network, values, slope))

@@ -15,9 +15,9 @@ from asmlip.lips.crop import Crop, around
 from asmlip.lips.model import LipModel, load_lips
 from asmlip.lips.mouth import MOUTH_WIDTH, WINDOW, Mouth
 from asmlip.lips.sampling import middle
-from asmlip.lips.search import FOUND, fit
 from asmlip.lips.shape import as_complex, as_pairs, pose
-from asmlip.lips.tracker import Fit, follow
+from asmlip.lips.tracker.follow import Fit, follow
+from asmlip.lips.tracker.search import FOUND, fit
 
 LONGEST_BRIDGE = 5
 """The most frames without lips that are filled in. A longer gap is cut out."""

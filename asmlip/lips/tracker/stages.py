@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.lips.edges import CHANNELS, describe
-from asmlip.lips.network import Layers, activations
 from asmlip.lips.sampling import grid
 from asmlip.lips.shape import POINTS, ShapeModel, as_rows, from_rows, pose
+from asmlip.lips.tracker.edges import CHANNELS, describe
+from asmlip.lips.tracker.network import Layers, activations
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,9 @@ STAGES = (
     Stage(0.045, (22, 30), 0.09, (256, 128), *_along_contour(0.05)),
 )
 
-_JUDGED = (1, 3)
-JUDGE_SHAPES = [(sum(STAGES[k].layer_shapes[0][0] - 1 for k in _JUDGED) + 1, 96), (97, 48), (49, 1)]
+_CONFIDENCE_STAGES = (1, 3)
+_CONFIDENCE_INPUTS = sum(STAGES[k].layer_shapes[0][0] - 1 for k in _CONFIDENCE_STAGES)
+CONFIDENCE_SHAPES = [(_CONFIDENCE_INPUTS + 1, 96), (97, 48), (49, 1)]
 """The layers of the network that tells lips from other things, by a wide and a close view."""
 
 
@@ -105,9 +106,11 @@ def run_stages(
     which: Array,
     points: Array,
 ) -> Step:
-    """Run the numbered stages in turn. After the finest, ``seen`` is what the judge is shown."""
+    """Run the numbered stages in turn. After the finest, ``seen`` is what gives the confidence."""
     points, seen = points.astype(np.complex64), {}
     for k in stages:
         step = STAGES[k].run(search[k], model, images, which, points)
         points, seen[k] = step.points, step.seen
-    return step._replace(seen=np.hstack([seen[k] for k in _JUDGED])) if k == _JUDGED[-1] else step
+    if k == _CONFIDENCE_STAGES[-1]:
+        return step._replace(seen=np.hstack([seen[k] for k in _CONFIDENCE_STAGES]))
+    return step

@@ -10,8 +10,8 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.evaluation.scores import CLIENT, IMPOSTOR, Scores, Template
 from asmlip.io.table import Table, open_text, read_parts, refuse, write_table
+from asmlip.metrics.scores import CLIENT, IMPOSTOR, Scores, Template
 
 _REAL, _CLAIMED = "probe_subject_id", "bio_ref_subject_id"
 _PROBE, _MODEL = "probe_template_id", "bio_ref_template_id"

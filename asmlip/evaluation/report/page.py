@@ -10,14 +10,14 @@ import jinja2
 from PIL import Image
 
 from asmlip.errors import InputError
-from asmlip.evaluation import tables
 from asmlip.evaluation.extraction import Extracted
-from asmlip.evaluation.figures import draw_figures
-from asmlip.evaluation.mistakes import worst_mistakes
 from asmlip.evaluation.protocol import Protocol
+from asmlip.evaluation.report.figures import draw_figures
+from asmlip.evaluation.report.mistakes import worst_mistakes
 from asmlip.evaluation.results import Evaluation
 from asmlip.io import Clip
 from asmlip.io.files import replacing
+from asmlip.metrics import tables
 from asmlip.plots.lips import draw_mouth
 from asmlip.systems import make_system
 

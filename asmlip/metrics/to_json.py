@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from asmlip.evaluation.rates import ErrorRates, Rate
 from asmlip.io.files import replacing
+from asmlip.metrics.rates import ErrorRates, Rate
 
 
 def write_json(path: Path, value: object) -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.evaluation.names import file_names
-from asmlip.evaluation.performance import EPC_WEIGHTS, Performance
+from asmlip.io.names import file_names
+from asmlip.metrics.performance import EPC_WEIGHTS, Performance
 from asmlip.parallel import parallel_map
 from asmlip.plots import curves, scores
 

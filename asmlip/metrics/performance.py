@@ -8,10 +8,10 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.evaluation.identification import OpenSet, Ranking, probe_rate, probe_thresholds
-from asmlip.evaluation.metrics import Roc, check_share, far_threshold
-from asmlip.evaluation.rates import ErrorRates, Rate, Threshold, Trials, sign_flip_test
-from asmlip.evaluation.scores import Scores
+from asmlip.metrics.ranking import OpenSet, Ranking, probe_rate, probe_thresholds
+from asmlip.metrics.rates import ErrorRates, Rate, Threshold, Trials, sign_flip_test
+from asmlip.metrics.roc import Roc, check_share, far_threshold
+from asmlip.metrics.scores import Scores
 
 Measure: TypeAlias = Literal["rank1", "eer", "hter"]
 

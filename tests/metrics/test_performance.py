@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from asmlip.errors import InputError
-from asmlip.evaluation import compare, measure
-from asmlip.evaluation.mistakes import worst_mistakes
+from asmlip.evaluation.report.mistakes import worst_mistakes
+from asmlip.metrics import compare, measure
 
 nan = np.nan
 

@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from asmlip.arrays import Array
 from asmlip.io import Clip, Row, write_video
 from asmlip.parallel import parallel_map
-from asmlip.synthetic_face import ACROSS, HEIGHT, WIDTH, Face, draw, make_face, relit
+from asmlip.synthetic.face import ACROSS, HEIGHT, WIDTH, Face, draw, make_face, relit
 
 # The lip positions that each word passes through: the gap between the lips, the change in the
 # mouth's width, and the lift of the upper lip, all in widths of the resting mouth.

@@ -5,10 +5,16 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import Clip
-from asmlip.lips.finding import DOMINANCE, Sighting, find_faces, find_mouth, find_mouth_twice
 from asmlip.lips.model import LipModel
-from asmlip.lips.search import CERTAIN, PLAUSIBLE, SURE
 from asmlip.lips.shape import pose
+from asmlip.lips.tracker.finding import (
+    DOMINANCE,
+    Sighting,
+    find_faces,
+    find_mouth,
+    find_mouth_twice,
+)
+from asmlip.lips.tracker.search import CERTAIN, PLAUSIBLE, SURE
 
 _TILTS = (25, -25)  # degrees; the face cascade itself manages about 15
 _BEYOND_DOUBT = 0.995

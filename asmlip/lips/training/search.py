@@ -1,4 +1,4 @@
-"""Teaching the search: each stage learns to correct what the stages before it leave."""
+"""Training the search: each stage learns to correct what the stages before it leave."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from asmlip.arrays import Array
-from asmlip.lips.network import Adam, Layers, activations, gradients, probability
 from asmlip.lips.shape import ShapeModel, as_rows, from_rows, pose
-from asmlip.lips.stages import STAGES, Stage
+from asmlip.lips.tracker.network import Adam, Layers, activations, gradients, probability
+from asmlip.lips.tracker.stages import STAGES, Stage
 
 BATCH = 256
 FEWEST_STEPS = 60
@@ -23,7 +23,7 @@ class Examples:
     has_mouth: Array  # (N,) bool
 
 
-def teach(
+def train_search(
     search: list[Layers], model: ShapeModel, examples: Examples, passes: int, rate: float, seed: int
 ) -> None:
     """Train the networks of ``search`` in place, in order."""
@@ -31,14 +31,14 @@ def teach(
     which = np.tile(np.arange(len(examples.images)), 2)
     points = shake(examples.contours[which], rng, 0.22)
     for stage, layers in zip(STAGES, search, strict=True):
-        _teach_stage(stage, layers, model, examples, which, points, passes, rate, rng)
+        _train_stage(stage, layers, model, examples, which, points, passes, rate, rng)
         for part in np.array_split(np.arange(len(which)), len(which) // BATCH + 1):
             points[part] = stage.run(
                 layers, model, examples.images, which[part], points[part]
             ).points
 
 
-def _teach_stage(
+def _train_stage(
     stage: Stage,
     layers: Layers,
     model: ShapeModel,

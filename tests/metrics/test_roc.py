@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import roc_curve
 
-from asmlip.evaluation.metrics import Roc, eer_threshold, error_rates, far_threshold
+from asmlip.metrics.roc import Roc, eer_threshold, error_rates, far_threshold
 
 with_ties = st.lists(st.sampled_from([*range(-4, 5), np.nan]), min_size=1, max_size=12)
 quick = settings(max_examples=150, derandomize=True, deadline=None)
@@ -103,6 +103,6 @@ def test_a_long_curve_is_thinned_and_keeps_its_ends():
 
 
 def test_importing_the_package_loads_no_heavy_library():
-    code = "import sys, asmlip.evaluation.metrics; print(*sys.modules)"
+    code = "import sys, asmlip.metrics.roc; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "jinja2", "sklearn", "joblib", "numba"}.intersection(loaded)

@@ -7,8 +7,8 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.lips.crop import around
 from asmlip.lips.model import LipModel
-from asmlip.lips.search import PLAUSIBLE, SURE, fit
 from asmlip.lips.shape import pose
+from asmlip.lips.tracker.search import PLAUSIBLE, SURE, fit
 
 
 class Block:

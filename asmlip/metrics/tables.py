@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from asmlip.evaluation.performance import Comparison, Performance
-from asmlip.evaluation.rates import ErrorRates, Rate, Threshold
+from asmlip.metrics.performance import Comparison, Performance
+from asmlip.metrics.rates import ErrorRates, Rate, Threshold
 
 Table: TypeAlias = Sequence[Sequence[str]]
 """A header, then rows."""

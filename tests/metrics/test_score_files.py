@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from asmlip.errors import InputError
-from asmlip.evaluation import measure, read_scores
-from asmlip.evaluation.score_files import write_scores
+from asmlip.metrics import measure, read_scores
+from asmlip.metrics.score_files import write_scores
 
 
 def test_metrics_match_bob(shared, cli, tmp_path):

@@ -6,11 +6,11 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.lips.model import LipModel
-from asmlip.lips.network import activations, probability
 from asmlip.lips.profiles import profile_points, residual
 from asmlip.lips.sampling import sample
 from asmlip.lips.shape import pose
-from asmlip.lips.stages import Step, run_stages
+from asmlip.lips.tracker.network import activations, probability
+from asmlip.lips.tracker.stages import Step, run_stages
 
 # Levels of confidence.
 FOUND = 0.15  # a frame counts as showing the lips
@@ -53,11 +53,11 @@ def locate(lips: LipModel, image: Array, starts: Array) -> tuple[Array, float]:
 
 
 def _confidence(lips: LipModel, profiles: Array, step: Step) -> Array:
-    """Combine the judge's opinion with the profile model's residual.
+    """Combine the confidence network's output with the profile model's residual.
 
-    The judge knows the mistakes it was shown; the residual catches pictures unlike any of them.
+    The network knows the mistakes it was shown; the residual catches pictures unlike any of them.
     """
     profiles = profiles.reshape(len(profiles), -1)
     explained = np.clip((0.5 - residual(lips.profiles, profiles)) / 0.3, 0, 1)
     contrast = np.clip(profiles.std(axis=1) - 1, 0, 1)
-    return probability(activations(lips.judge, step.seen)[-1][:, 0]) * explained * contrast
+    return probability(activations(lips.confidence, step.seen)[-1][:, 0]) * explained * contrast

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from asmlip.errors import InputError
-from asmlip.evaluation import fuse, read_scores
-from asmlip.evaluation.score_files import write_scores
+from asmlip.metrics import fuse, read_scores
+from asmlip.metrics.score_files import write_scores
 
 NAMES = [f"s{n}" for n in range(10)]
 

@@ -1,0 +1,1 @@
+"""What only ``train-lips`` needs."""

@@ -1,0 +1,20 @@
+"""Scores and their files, rates with intervals, and fusion. Nothing here knows about lips."""
+
+from asmlip.metrics.fusion import Fusion, fuse
+from asmlip.metrics.performance import Comparison, Performance, compare, measure
+from asmlip.metrics.rates import ErrorRates, Rate
+from asmlip.metrics.score_files import read_scores
+from asmlip.metrics.scores import Scores
+
+__all__ = [
+    "Comparison",
+    "ErrorRates",
+    "Fusion",
+    "Performance",
+    "Rate",
+    "Scores",
+    "compare",
+    "fuse",
+    "measure",
+    "read_scores",
+]
