@@ -1,12 +1,12 @@
 """One ordered, streaming map that runs in this process, on every core, or on a Dask cluster."""
 
 import functools
-import math
 import os
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from pickle import PicklingError
 from typing import Any, TypeVar
@@ -16,10 +16,8 @@ from asmlip.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_START_UP = 1.5  # seconds that a new process spends on imports and on loading kernels
-_WORTH_WORKERS = 4.0  # seconds of work left that repay starting worker processes
+_SECONDS_ALONE = 2.0  # shorter work does not repay starting worker processes
 _CONNECT_SECONDS = 10.0
-_compiled_at = -math.inf  # when this process last finished compiling a kernel
 
 
 def parallel_map(
@@ -33,7 +31,7 @@ def parallel_map(
     """Yield ``function(item)`` for each item, in order, as results arrive.
 
     Work starts in this process, which compiles any kernels once, and moves to ``jobs`` worker
-    processes (None: all cores) only if enough is left to repay starting them. With the address
+    processes (None: all cores) if it is not done in two seconds. With the address
     of a Dask ``scheduler`` all of it runs on that cluster. Every call has one BLAS thread, so
     results don't depend on where they were computed. An exception ends the map: to go on after
     a bad item, return its error. A terminal shows a progress bar named ``label``.
@@ -66,8 +64,7 @@ def announce_compiling() -> None:
                 print("Compiling kernels for this machine. Later runs skip this.", file=sys.stderr)
 
         def on_end(self, compiling: Any) -> None:
-            global _compiled_at
-            _compiled_at = time.perf_counter()
+            pass
 
     event.register("numba:compile", Notice())
 
@@ -80,10 +77,15 @@ def _thread_pools(modules_loaded: int) -> Any:
     return ThreadpoolController()
 
 
+def one_thread() -> AbstractContextManager[object]:
+    """Limit BLAS to one thread, so that rounding does not depend on the machine's cores."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
 def _call(function: Callable[[Item], Result], item: Item, folder: Path | None = None) -> Result:
     if folder:  # a reused worker is still in the folder where it was started
         os.chdir(folder)
-    with _thread_pools(len(sys.modules)).limit(limits=1):
+    with one_thread():
         return function(item)
 
 
@@ -91,18 +93,12 @@ def _here(
     function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None
 ) -> Iterator[Result]:
     announce_compiling()
-    spent, timed = 0.0, 0
+    deadline = time.monotonic() + _SECONDS_ALONE
     for done, item in enumerate(items):
-        left = len(items) - done
-        if jobs != 1 and left > 1 and timed and spent / timed * left > _WORTH_WORKERS:
+        if jobs != 1 and 0 < done < len(items) - 1 and time.monotonic() > deadline:
             yield from _in_workers(function, items[done:], jobs)
             return
-        start = time.perf_counter()
-        result = _call(function, item)
-        if _compiled_at < start:
-            spent += max(0.0, time.perf_counter() - start - (0 if done else _START_UP))
-            timed += 1
-        yield result
+        yield _call(function, item)
 
 
 def _in_workers(

@@ -25,7 +25,7 @@ def test_results_stream():
 
 
 def test_workers_keep_the_order_the_folder_and_one_thread(monkeypatch, tmp_path):
-    monkeypatch.setattr(parallel, "_WORTH_WORKERS", -1)
+    monkeypatch.setattr(parallel, "_SECONDS_ALONE", -1)
 
     def work(item):
         import numpy  # noqa: F401

@@ -61,6 +61,7 @@ _measure_options = _options(
     help="A system and its settings. Repeat it to compare several.",
 )
 @_out_option
+@click.option("--cohort", is_flag=True, help="Give every system cohort normalisation.")
 @click.option("--save-models", is_flag=True, help="Also write every speaker's models.")
 @click.option("--report/--no-report", default=True, help="Whether to draw figures and the report.")
 @_measure_options

@@ -179,7 +179,7 @@ def remove(path: Path, name: str, clip: str | None) -> None:
       asmlip gallery remove people.gallery Ada --clip ada2.mp4
     """
     gone = open_gallery(path).remove(name, clip=clip)
-    click.echo(f"Erased {count(len(gone.clips), 'clip')} of {gone.name}.")
+    click.echo(f"Erased {count(len(gone.clips), 'clip')} of {gone.name}, and any calibration.")
 
 
 @gallery.command()
@@ -191,7 +191,7 @@ def remove(path: Path, name: str, clip: str | None) -> None:
 def rebuild(
     path: Path, system: str | None, lips: Path | None, built_in_lips: bool, jobs: int | None
 ) -> None:
-    """Make the speakers anew from their stored mouths, as after an upgrade.
+    """Make the speakers anew from their stored mouths, as for another system.
 
     \b
     Examples:
@@ -211,7 +211,10 @@ def rebuild(
 
 def _summary(rates: "Rates") -> str:
     return (
-        f"The threshold is {rates.threshold:.3f}, for {100 * rates.far:g}% of strangers' claims. "
-        f"It rejects {rates.false_rejects} of {rates.true_claims} true claims "
-        f"and accepts {rates.false_accepts} of {rates.false_claims} false ones."
+        f"The thresholds are meant to pass {100 * rates.far:g}% of strangers.\n"
+        f"verify, at {rates.threshold:.3f}: rejects {rates.false_rejects} of {rates.true_claims} "
+        f"true claims, and accepts {rates.false_accepts} of {rates.false_claims} false ones.\n"
+        f"identify, at {rates.identify_threshold:.3f}: names {rates.named} of {rates.true_claims} "
+        f"true clips rightly and {rates.misnamed} wrongly, and names {rates.strangers_named} of "
+        f"{rates.strangers_clips} strangers' clips."
     )

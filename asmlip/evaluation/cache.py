@@ -2,23 +2,23 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable
 from importlib import metadata
 from io import BufferedReader
 from pathlib import Path
 from typing import cast
 
-import numpy as np
-
 import asmlip
 import hmm
-from asmlip.arrays import Array, Arrays, to_bytes
+from asmlip.arrays import Array, Arrays, from_bytes, to_bytes
 from asmlip.errors import InputError
 from asmlip.io.files import open_file, replacing
 from asmlip.io.stills import frame_files
 
 LIBRARIES = ("av", "numba", "numpy", "pillow", "scikit-image", "scipy")
 """Those whose version could change a mouth or its features."""
+
+
+_BEHIND_FEATURES = ("texture", "systems", "recognition", "models")
 
 
 def key(*parts: object) -> str:
@@ -32,17 +32,12 @@ def write(path: Path, arrays: Arrays) -> None:
         draft.write_bytes(to_bytes(arrays))
 
 
-def read(path: Path, names: Iterable[str]) -> dict[str, Array] | None:
-    """Return the named arrays, or None if the entry is absent or fails its checksum."""
+def read(path: Path) -> dict[str, Array] | None:
+    """Return the arrays, or None if the entry is absent or fails its checksum."""
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            if archive.zip.testzip() is None:
-                return {name: archive[name] for name in names}
-    except MemoryError:
-        raise
-    except Exception:  # zipfile, zlib and numpy each fail in ways of their own
-        pass
-    return None
+        return from_bytes(path.read_bytes())
+    except (OSError, ValueError):
+        return None
 
 
 def content_digest(path: Path) -> str | InputError:
@@ -75,7 +70,7 @@ def code_versions() -> tuple[str, str]:
 
     return (
         including(root / "io", root / "lips"),
-        including(root / "texture", root / "systems", root / "models", Path(hmm.__file__).parent),
+        including(*(root / name for name in _BEHIND_FEATURES), Path(hmm.__file__).parent),
     )
 
 

@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 
 import asmlip
 from asmlip.errors import InputError
+from asmlip.evaluation.answers import Answers, FoldAnswers, write_decisions
 from asmlip.evaluation.cache import LIBRARIES, code_versions, content_digest
-from asmlip.evaluation.extraction import extracted, lips_for, tracks_for
+from asmlip.evaluation.extraction import extracted, tracks_for
 from asmlip.evaluation.folds import Failure, FoldRun
 from asmlip.evaluation.outputs import OWN_FILES, forget_models, replace_scores, save_fold
 from asmlip.evaluation.overlap import same_file_problems
@@ -27,11 +28,13 @@ from asmlip.evaluation.results import Evaluation, results_json
 from asmlip.io import Role, Row
 from asmlip.io.names import file_names
 from asmlip.lips import LipModel
+from asmlip.lips.model import as_lips
 from asmlip.metrics.performance import Performance, compare, measure
 from asmlip.metrics.roc import check_share
 from asmlip.metrics.scores import Scores, Template
 from asmlip.metrics.to_json import write_json
 from asmlip.systems import System, make_system
+from asmlip.systems.recordings import read_feature_file
 
 Systems: TypeAlias = System | str | Sequence[System | str] | Mapping[str, System | str]
 
@@ -59,27 +62,35 @@ def evaluate(
     scheduler: str | None = None,
     save_models: bool = False,
     report: bool = True,
+    cohort: bool = False,
     far: float = 0.01,
     prior: float = 0.01,
 ) -> Evaluation:
     """Run ``systems``, by name or as {label: system}, on a protocol's file or rows.
 
-    ``out`` gets ``results.json``, each system's score files and, with ``report``, figures and
-    ``report.html``. ``tracks`` is a file of landmarks for the clips that it names. ``cache``
+    ``out`` gets ``results.json``, each system's score files and decisions and, with ``report``,
+    figures and ``report.html``. ``cohort`` turns on every system's cohort normalisation.
+    ``tracks`` is a file of landmarks for the clips that it names. ``cache``
     defaults to ``out/cache``; runs that share one track each clip once. ``far`` and ``prior``
     are those of `measure`. A protocol that would give a false result raises `InputError`, while
     clips that cannot be used are only listed in the result.
     """
     out, chosen = Path(out), labelled(systems)
+    if cohort:
+        chosen = {label: dataclasses.replace(s, cohort=True) for label, s in chosen.items()}
     check_share("far", far)
     check_share("prior", prior)
     plan = Protocol.load(protocol)
     plan.refuse(
         same_file_problems(plan.rows) + trial_problems(plan) + system_problems(plan, chosen)
     )
-    model, landmarks = lips_for(chosen.values(), lips), tracks_for(plan, tracks)
+    model, landmarks = as_lips(lips), tracks_for(plan, tracks)
     trained_on = {label: system.trained_on for label, system in chosen.items()}
-    notes = cautions(plan, {"The lip model": model.trained_on if model else (), **trained_on})
+    if any(system.reader is not read_feature_file for system in chosen.values()):
+        trained_on = {"The lip model": model.trained_on, **trained_on}
+    notes = cautions(plan, trained_on)
+    if len({system.cohort for system in chosen.values()}) > 1:
+        notes.append("Only some systems have cohort normalisation, so EERs do not compare.")
     if tracks and (others := {row.clip.path.resolve() for row in plan.rows} - landmarks.keys()):
         notes.append(f"{tracks} lacks {len(others)} of the files, so the tracker ran on those.")
     folders = {label: out / name for label, name in file_names(chosen, OWN_FILES).items()}
@@ -97,17 +108,22 @@ def evaluate(
     ) as features:
         watch.lap("extraction")
         performances: dict[str, Performance] = {}
+        answers: dict[str, Answers] = {}
         failures: list[Failure] = []
         for label, folder in folders.items():
-            runs = [FoldRun(label, fold, features, jobs, scheduler) for fold in plan.folds]
-            scores = _run(runs, folder, save_models, watch)
+            system, clips = chosen[label], features[label]
+            runs = [FoldRun(label, system, fold, clips, jobs, scheduler) for fold in plan.folds]
+            scores, decisions = _run(runs, folder, save_models, watch)
             replace_scores(folder, scores)
+            write_decisions(folder / "decisions.csv", decisions)
             performances[label] = measure(scores["test"], scores.get("dev"), far=far, prior=prior)
+            answers[label] = Answers.of(decisions, scores["test"])
             watch.lap(f"{label}: score files and metrics")
-            own = (failure for run in runs for failure in run.failures.values())
-            failures += sorted(own, key=lambda failure: failure.line)
+            failed = (failure for run in runs for failure in run.failures.values())
+            failures += sorted(failed, key=lambda failure: failure.line)
         evaluation = Evaluation(
             performances,
+            answers,
             {
                 (first, second): compare(performances[first], performances[second])
                 for first, second in itertools.combinations(performances, 2)
@@ -123,7 +139,7 @@ def evaluate(
         if report:
             from asmlip.evaluation.report.page import write_report
 
-            write_report(out / "report.html", evaluation, plan, features, jobs)
+            write_report(out / "report.html", evaluation, plan, chosen, features, jobs)
             watch.lap("report")
     return evaluation
 
@@ -137,7 +153,7 @@ def labelled(systems: Systems) -> dict[str, System]:
             raise InputError("A system is given twice. Each needs a label of its own.")
     if not systems:
         raise InputError("Give at least one system, such as default.")
-    chosen = {k: make_system(own) if isinstance(own, str) else own for k, own in systems.items()}
+    chosen = {k: make_system(s) if isinstance(s, str) else s for k, s in systems.items()}
     for label, system in chosen.items():
         if not isinstance(system, System):
             raise InputError(f"{label}: give a name or an instance of System, not {system!r}.")
@@ -146,32 +162,33 @@ def labelled(systems: Systems) -> dict[str, System]:
 
 def _run(
     runs: Sequence[FoldRun], folder: Path, save_models: bool, watch: _Stopwatch
-) -> dict[Role, Scores]:
-    """Run one system on every fold, and return its scores by role."""
-    fold_names = file_names(run.fold.name for run in runs)
+) -> tuple[dict[Role, Scores], list[FoldAnswers]]:
+    """Run one system on every fold, and return its scores by role and a gallery's answers."""
+    label, fold_names = runs[0].label, file_names(run.fold.name for run in runs)
     parts: dict[Role, list[Any]] = {}
+    answers = []
     for run in runs:
-        fold, shared = run.fold, run.train()
-        models = run.enrol(shared)
+        fold, recogniser = run.fold, run.train()
         if save_models:
             if run is runs[0]:
                 forget_models(folder)
-            save_fold(folder, fold_names[fold.name], run.system, shared, models)
-        watch.lap(f"{run.label}: training and enrolment")
+            save_fold(folder, fold_names[fold.name], recogniser)
+        watch.lap(f"{label}: training and enrolment")
         columns = [Template(fold.name, "", speaker) for speaker in fold.enrolled]
         for role in PROBE_ROLES:
             if rows := fold.role(role):
                 probes = [Template(fold.name, row.id, row.speaker) for row in rows]
-                matrix = run.score(shared, models, rows)
-                parts.setdefault(role, []).append((matrix, probes, columns))
-        watch.lap(f"{run.label}: scoring")
-        del shared, models  # or two folds' would be in memory at once
-    label = runs[0].label
-    return {role: Scores.from_matrices(own, f"{label}, {role}") for role, own in parts.items()}
+                parts.setdefault(role, []).append((run.score(recogniser, rows), probes, columns))
+        watch.lap(f"{label}: scoring")
+        answers.append(run.answers(recogniser, parts["test"][-1][0]))
+        watch.lap(f"{label}: a gallery's answers")
+        del recogniser  # or two folds' would be in memory at once
+    scores = {role: Scores.from_matrices(part, f"{label}, {role}") for role, part in parts.items()}
+    return scores, answers
 
 
 def _settings(
-    plan: Protocol, systems: Mapping[str, System], lips: LipModel | None, tracks: Path | str | None
+    plan: Protocol, systems: Mapping[str, System], lips: LipModel, tracks: Path | str | None
 ) -> dict[str, Any]:
     def file(path: Path | str | None) -> dict[str, str] | None:
         return {"path": str(path), "digest": str(content_digest(Path(path)))} if path else None
@@ -180,7 +197,7 @@ def _settings(
     return {
         "protocol": file(plan.path),
         "tracks": file(tracks),
-        "lips": lips and {"path": lips.path and str(lips.path), "digest": lips.digest},
+        "lips": {"path": lips.path and str(lips.path), "digest": lips.digest},
         "systems": {
             label: {
                 "class": f"{type(system).__module__}.{type(system).__qualname__}",

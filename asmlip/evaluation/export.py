@@ -10,7 +10,7 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.evaluation.experiment import labelled
-from asmlip.evaluation.extraction import extracted, lips_for, load_features, tracks_for
+from asmlip.evaluation.extraction import extracted, tracks_for
 from asmlip.evaluation.folds import Failure, FoldRun
 from asmlip.evaluation.overlap import same_file_problems
 from asmlip.evaluation.protocol import Protocol, some, system_problems
@@ -18,6 +18,7 @@ from asmlip.io import FRAME_RATE, Clip, Row, write_protocol
 from asmlip.io.files import replacing
 from asmlip.io.names import distinct_names, file_names
 from asmlip.lips import LipModel
+from asmlip.lips.model import as_lips
 from asmlip.systems import System
 
 
@@ -57,7 +58,7 @@ def export_features(
     if plan.path and plan.path.resolve() == (out / "protocol.csv").resolve():
         raise InputError(f"{plan.path}: the new protocol would replace it. Choose another --out.")
     if fold is not None:
-        folds = {own.name: own for own in plan.folds}
+        folds = {part.name: part for part in plan.folds}
         if str(fold) not in folds:
             raise InputError(f"{plan.name}: there is no fold {fold!r}, only {some(folds, 20)}.")
         plan = Protocol(folds[str(fold)].rows, plan.path)
@@ -65,29 +66,28 @@ def export_features(
 
     written: dict[Row, Row] = {}
     failures: list[Failure] = []
-    folders = file_names((own.name for own in plan.folds), ("cache", "protocol.csv"))
+    folders = file_names((part.name for part in plan.folds), ("cache", "protocol.csv"))
     with extracted(
         plan,
         chosen,
         Path(cache or out / "cache"),
-        lips=lips_for(chosen.values(), lips),
+        lips=as_lips(lips),
         tracks=tracks_for(plan, tracks),
         jobs=jobs,
         scheduler=scheduler,
-        enrolment_as_probes=True,
     ) as features:
-        for own in plan.folds:
-            run = FoldRun(label, own, features, jobs)
-            shared, usable = run.train(), run.usable(own.rows, as_probes=True)
-            names = _file_names(own.rows)
-            for row in own.rows:
+        for part in plan.folds:
+            run = FoldRun(label, chosen[label], part, features[label], jobs)
+            shared, usable = run.train().shared, run.usable(part.rows)
+            names = _file_names(part.rows)
+            for row in part.rows:
                 values = np.empty((0, 1))
                 try:
                     if row in usable:
-                        values = run.system.export(shared, load_features(usable[row]))
+                        values = run.system.export(shared, usable[row].load(False))
                 except InputError as error:
                     run.fail(row, f"{row.clip}: {error}")
-                path = out.absolute() / folders[own.name] / f"{names[row.clip]}.{format}"
+                path = out.absolute() / folders[part.name] / f"{names[row.clip]}.{format}"
                 _write(path, np.atleast_2d(values))
                 written[row] = replace(row, clip=Clip(path))
             failures += run.failures.values()

@@ -1,67 +1,54 @@
 """Every clip of a protocol to features on disk, decoded and tracked once for all systems."""
 
-import dataclasses
 import functools
 import hashlib
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from asmlip.arrays import Array, from_bytes
 from asmlip.errors import InputError
 from asmlip.evaluation import cache
-from asmlip.evaluation.overlap import feature_fingerprints, same_content_problems
-from asmlip.evaluation.protocol import PROBE_ROLES, Protocol
-from asmlip.io import Clip, Landmarks, Row, read_landmarks
-from asmlip.lips import LipModel, Mouth, load_lips, read_mouth
+from asmlip.evaluation.overlap import same_content_problems
+from asmlip.evaluation.protocol import Protocol
+from asmlip.io import Clip, Landmarks, read_landmarks
+from asmlip.lips import LipModel
 from asmlip.parallel import parallel_map
+from asmlip.recognition import CheckedClip, check_clip
 from asmlip.systems import System
-
-_MOUTH_FIELDS = [field.name for field in dataclasses.fields(Mouth)]
-
-
-class Need(NamedTuple):
-    """One kind of features of a clip."""
-
-    label: str  # the system's
-    enrolment: bool
+from asmlip.systems.recordings import Recording, from_arrays, to_arrays, values_a_frame
 
 
 @dataclass(frozen=True)
-class Extracted:
-    """Where each clip's features are, or why it has none."""
+class CachedClip:
+    """Where one system's features of one clip are, and what was learned in reading it."""
 
-    systems: Mapping[str, System]
-    features: Mapping[Clip, Mapping[Need, Path | InputError]]
-    mouths: Mapping[Clip, Path]
-    widths: Mapping[Clip, int]  # values a frame, of feature files
+    recording: Path
+    probe: Path
+    enrolment: Path
+    refusal: str | None = None  # why a gallery would not take it
+    fingerprints: Array | None = None
+    width: int = 0  # values a frame, of a feature file
 
-    def entry(self, label: str, row: Row, *, as_probe: bool = False) -> Path | InputError:
-        return self.features[row.clip][_need(label, self.systems[label], row, as_probe)]
+    def load(self, enrolment: bool) -> Array:
+        path = self.enrolment if enrolment else self.probe
+        if (stored := cache.read(path)) is None:
+            raise OSError(None, "this cache entry was lost during the run. Run again", str(path))
+        return stored["features"]
 
-    def mouth(self, clip: Clip) -> Mouth | None:
-        return _stored_mouth(self.mouths[clip]) if clip in self.mouths else None
-
-
-@dataclass(frozen=True)
-class _Task:
-    clip: Clip
-    landmarks: Mapping[int, Array] | None
-    mouth: Path
-    features: Mapping[Need, Path]
+    def load_recording(self) -> Recording | None:
+        stored = cache.read(self.recording)
+        return from_arrays(stored) if stored else None
 
 
-@dataclass
-class _Found:
-    fingerprints: Array = dataclasses.field(default_factory=lambda: np.empty(0, np.uint64))
-    errors: dict[Need, InputError] = dataclasses.field(default_factory=dict)
-    width: int = 0
+Extracted = dict[Clip, CachedClip | InputError]
+"""One system's features of every clip, or why a clip has none."""
+
+_Task = tuple[Clip, Mapping[int, Array] | None, dict[str, CachedClip]]
 
 
 @contextmanager
@@ -70,68 +57,62 @@ def extracted(
     systems: Mapping[str, System],
     folder: Path,
     *,
-    lips: LipModel | None,
+    lips: LipModel,
     tracks: Landmarks,
     jobs: int | None,
     scheduler: str | None,
-    enrolment_as_probes: bool = False,
-) -> Iterator[Extracted]:
+) -> Iterator[dict[str, Extracted]]:
     """Bring the cache in ``folder`` up to date, and refuse footage that is used twice.
 
-    With ``enrolment_as_probes``, training clips are also extracted as probes are. Nothing tells
-    when a user's own code has changed, so such a system's features last only for the block.
+    Nothing tells when a user's own code has changed, so such a system's features last only for
+    the block.
     """
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds biometric data
     folder = folder.resolve()
-    needs: dict[Clip, dict[Need, None]] = {}
-    for row in protocol.rows:
-        for (label, system), as_probe in product(systems.items(), (False, enrolment_as_probes)):
-            needs.setdefault(row.clip, {})[_need(label, system, row, as_probe)] = None
-    paths = list(dict.fromkeys(clip.path for clip in needs))
+    clips = dict.fromkeys(row.clip for row in protocol.rows)
+    training = {row.clip for fold in protocol.folds for row in fold.training}
+    paths = list(dict.fromkeys(clip.path for clip in clips))
     digests = parallel_map(cache.content_digest, paths, jobs=jobs, label="Reading")
     contents = dict(zip(paths, digests, strict=True))
     mouth_code, feature_code = cache.code_versions()
-    revisions = {label: system.revision for label, system in systems.items()}
+    versions = {label: (feature_code, system, system.revision) for label, system in systems.items()}
+    found: dict[str, Extracted] = {label: {} for label in systems}
 
     with tempfile.TemporaryDirectory(prefix="run-", dir=folder) as name:
         scratch = Path(name)
-        if lips:
-            cache.write(scratch / "lips.npz", lips.to_arrays())
+        cache.write(scratch / "lips.npz", lips.to_arrays())
 
-        def feature_file(mouth: str, need: Need) -> Path:
-            system = systems[need.label]
-            if type(system).__module__.startswith("asmlip.systems."):
-                version = feature_code, system, revisions[need.label]
-                return folder / "features" / cache.key(mouth, version, need.enrolment)
-            return scratch / cache.key(mouth, need)
+        def places(clip: Clip, label: str, source: object) -> CachedClip:
+            system = systems[label]
+            recording = cache.key(source, system.reader.__name__)
+            home = folder / "features" if system.built_in else scratch
+            version = versions[label] if system.built_in else label
+            probe, enrolment = (
+                home / cache.key(recording, version, augmented)
+                for augmented in (False, system.augments and clip in training)
+            )
+            return CachedClip(folder / "mouths" / recording, probe, enrolment)
 
-        tasks, features = [], dict[Clip, Mapping[Need, Path | InputError]]()
-        for clip, wanted in needs.items():
+        tasks: list[_Task] = []
+        for clip in clips:
             if isinstance(content := contents[clip.path], InputError):
-                features[clip] = dict.fromkeys(wanted, content)
+                for label in systems:
+                    found[label][clip] = content
                 continue
-            landmarks = tracks.get(clip.path.resolve())
-            part = replace(clip, path=Path())
-            mouth = cache.key(content, part, _digest(landmarks), lips and lips.digest, mouth_code)
-            files = {need: feature_file(mouth, need) for need in wanted}
-            tasks.append(_Task(clip, landmarks, folder / "mouths" / mouth, files))
+            landmarks, part = tracks.get(clip.path.resolve()), replace(clip, path=Path())
+            source = content, part, _digest(landmarks), lips.digest, mouth_code
+            tasks.append((clip, landmarks, {k: places(clip, k, source) for k in systems}))
 
         work = functools.partial(_extract, dict(systems), scratch, feature_code)
         results = parallel_map(work, tasks, jobs=jobs, scheduler=scheduler, label="Extracting")
-        found = dict(zip((task.clip for task in tasks), results, strict=True))
-        fingerprints = {clip: own.fingerprints for clip, own in found.items()}
+        fingerprints = {}
+        for (clip, *_), result in zip(tasks, results, strict=True):
+            for label, entry in result.items():
+                found[label][clip] = entry
+                if isinstance(entry, CachedClip) and entry.fingerprints is not None:
+                    fingerprints[clip] = entry.fingerprints
         protocol.refuse(same_content_problems(protocol.rows, fingerprints))
-        features |= {task.clip: {**task.features, **found[task.clip].errors} for task in tasks}
-        mouths = {task.clip: task.mouth for task in tasks}
-        widths = {clip: own.width for clip, own in found.items() if own.width}
-        yield Extracted(systems, features, mouths, widths)
-
-
-def lips_for(systems: Iterable[System], lips: LipModel | Path | str | None) -> LipModel | None:
-    """Return the lip model, or None if no system reads video."""
-    if all(system.reads_feature_files for system in systems):
-        return None
-    return lips if isinstance(lips, LipModel) else load_lips(Path(lips) if lips else None)
+        yield found
 
 
 def tracks_for(protocol: Protocol, path: Path | str | None) -> Landmarks:
@@ -142,17 +123,6 @@ def tracks_for(protocol: Protocol, path: Path | str | None) -> Landmarks:
     return tracks
 
 
-def load_features(path: Path) -> Array:
-    if (stored := cache.read(path, ["features"])) is None:
-        raise OSError(None, "this cache entry was lost during the run. Run again", str(path))
-    return stored["features"]
-
-
-def _need(label: str, system: System, row: Row, as_probe: bool) -> Need:
-    differs = type(system).extract_enrolment is not System.extract_enrolment
-    return Need(label, differs and not as_probe and row.role not in PROBE_ROLES)
-
-
 def _digest(landmarks: Mapping[int, Array] | None) -> str | None:
     if landmarks is None:
         return None
@@ -160,67 +130,43 @@ def _digest(landmarks: Mapping[int, Array] | None) -> str | None:
     return hashlib.sha256(np.array(points, dtype=float).tobytes()).hexdigest()
 
 
-def _extract(systems: Mapping[str, System], scratch: Path, code: str, task: _Task) -> _Found:
+def _extract(
+    systems: Mapping[str, System], scratch: Path, code: str, task: _Task
+) -> dict[str, CachedClip | InputError]:
     """Store the features that a clip lacks."""
-    for path in (scratch, task.clip.path):
+    clip, landmarks, entries = task
+    for path in (scratch, clip.path):
         if not path.exists():
             raise InputError(f"{path}: a worker cannot see this. Workers must share its disk.")
     if cache.code_versions()[1] != code:
         raise InputError("A worker has another version of asmlip or its libraries than this run.")
-    found = _Found()
-    tracked = {}
-    for need, path in task.features.items():
-        if systems[need.label].reads_feature_files:
-            _copy_features(systems[need.label], need, task, found)
-        else:
-            tracked[need] = path
-    if not tracked:
-        return found
-
-    lips = _lips(scratch)
-    if (mouth := _stored_mouth(task.mouth)) is None:
+    lips, checked = _lips(scratch), dict[Path, CheckedClip | InputError]()
+    found: dict[str, CachedClip | InputError] = {}
+    for label, entry in entries.items():
+        system = systems[label]
         try:
-            mouth = read_mouth(task.clip, lips, landmarks=task.landmarks)
+            if entry.recording not in checked:
+                if (recording := entry.load_recording()) is None:
+                    recording = system.reader(clip, lips, landmarks=landmarks)
+                    cache.write(entry.recording, to_arrays(recording))
+                checked[entry.recording] = check_clip(str(clip), recording)
+            if isinstance(read := checked[entry.recording], InputError):
+                raise read
+            for path, enrolment in ((entry.probe, False), (entry.enrolment, True)):
+                if cache.read(path) is None:
+                    features = read.features(system, lips, enrolment=enrolment)
+                    cache.write(path, {"features": features})
         except InputError as error:
-            found.errors |= dict.fromkeys(tracked, error)
-            return found
-        cache.write(task.mouth, {name: getattr(mouth, name) for name in _MOUTH_FIELDS})
-    found.fingerprints = mouth.fingerprints
-    for need, path in tracked.items():
-        if cache.read(path, []) is None:
-            system = systems[need.label]
-            extract = system.extract_enrolment if need.enrolment else system.extract
-            # A copy, so that a system that works in place cannot spoil the next one's input.
-            own = replace(mouth, video=mouth.video.copy(), contours=mouth.contours.copy())
-            try:
-                features = np.asarray(extract(own, lips))
-            except InputError as error:
-                found.errors[need] = InputError(f"{task.clip}: {error}")
-            else:
-                cache.write(path, {"features": features})
+            checked.setdefault(entry.recording, error)
+            found[label] = error
+            continue
+        found[label] = replace(
+            entry,
+            refusal=read.refusal,
+            fingerprints=read.recording.fingerprints,
+            width=values_a_frame(read.recording),
+        )
     return found
-
-
-def _copy_features(system: System, need: Need, task: _Task, found: _Found) -> None:
-    from asmlip.systems.features import read_feature_file
-
-    try:
-        features = getattr(system, "read", read_feature_file)(task.clip)
-    except InputError as error:
-        found.errors[need] = error
-    else:
-        found.fingerprints, found.width = feature_fingerprints(features), features.shape[1]
-        cache.write(task.features[need], {"features": features})
-
-
-def _stored_mouth(path: Path) -> Mouth | None:
-    stored = cache.read(path, _MOUTH_FIELDS)
-    if stored is None:
-        return None
-    fields: dict[str, Any] = {
-        k: value if value.ndim else value.item() for k, value in stored.items()
-    }
-    return Mouth(**fields)
 
 
 @functools.lru_cache(maxsize=1)

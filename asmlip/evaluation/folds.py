@@ -1,26 +1,26 @@
-"""One system on one fold: train, enrol and score, from features on disk."""
+"""One system on one fold: its recogniser, its scores, and what a gallery would answer."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from pathlib import Path
 from statistics import mode
-from typing import NamedTuple
 
 import numpy as np
 
-from asmlip.arrays import Array, Arrays
+from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.evaluation.extraction import Extracted, load_features
-from asmlip.evaluation.protocol import Fold, by_speaker
+from asmlip.evaluation.answers import FoldAnswers
+from asmlip.evaluation.extraction import CachedClip, Extracted
+from asmlip.evaluation.protocol import Fold
 from asmlip.io import Row
 from asmlip.parallel import parallel_map
-from asmlip.systems import IncrementalSystem, Sample, System
-from asmlip.systems.base import add_statistics
-
-# Fixed, since a matrix product's rounding depends on its size: scores must not depend on the
-# number of workers.
-_PROBES_AT_ONCE = 32
+from asmlip.recognition import Recogniser, StoredSample
+from asmlip.recognition.clips import is_repeat
+from asmlip.recognition.held_out import with_threshold
+from asmlip.recognition.recogniser import PROBES_AT_ONCE
+from asmlip.systems import System
+from asmlip.systems.base import by_speaker
 
 
 @dataclass(frozen=True)
@@ -36,117 +36,81 @@ class Failure:
     reason: str
 
 
-class _Stored(NamedTuple):
-    path: Path
-    speaker: str | None
-    word: str | None
-
-
-@dataclass(frozen=True)
-class _Chunk:
-    probes: Sequence[_Stored]
-    speakers: Sequence[str]
-
-
 @dataclass
 class FoldRun:
     """The steps of one run, which note in ``failures`` each row that they pass over."""
 
     label: str
+    system: System
     fold: Fold
     extracted: Extracted
     jobs: int | None = None
     scheduler: str | None = None
     failures: dict[Row, Failure] = field(default_factory=dict)
 
-    @property
-    def system(self) -> System:
-        return self.extracted.systems[self.label]
-
-    def train(self) -> Arrays:
-        """Return what the fold's speakers share."""
-        usable = self.usable(self.fold.training)
-        speakers = by_speaker(usable)
-        where = f"{self.label}, fold {self.fold.name}"
-        if len(speakers) < self.system.min_speakers:
+    def train(self) -> Recogniser:
+        """Train on every enrolment and background clip that has features."""
+        training, enrolment = self.usable(self.fold.training), self.usable(self.fold.role("enroll"))
+        where, speakers = f"{self.label}, fold {self.fold.name}", len(by_speaker(training))
+        if speakers < self.system.min_speakers:
             reasons = [failure.reason for failure in self.failures.values()]
             raise InputError(
-                f"{where}: {len(speakers)} speakers have a usable clip to train on, and it needs "
+                f"{where}: {speakers} speakers have a usable clip to train on, and it needs "
                 f"{self.system.min_speakers}.\n  " + "\n  ".join(reasons[:10])
             )
         try:
-            if isinstance(self.system, IncrementalSystem):  # one speaker in memory at a time
-                own = [self._stored(usable, rows) for rows in speakers.values()]
-                work = partial(_statistics, self.system)
-                totals: Arrays = {}
-                for added in parallel_map(work, own, jobs=self.jobs, label="Training"):
-                    totals = add_statistics(totals, added)
-                [shared] = parallel_map(self.system.train_from, [totals])
-            else:
-                [shared] = parallel_map(self.system.train, [_load(self._stored(usable, usable))])
+            recogniser = Recogniser.train(self.system, _samples(enrolment), _samples(training))
         except InputError as error:
             raise InputError(f"{where}: {error}") from error
-        return shared
+        for row in enrolment:
+            if row.speaker in recogniser.failures:
+                self.fail(row, f"{row.clip}: {recogniser.failures[row.speaker]}")
+        return recogniser
 
-    def enrol(self, shared: Arrays) -> dict[str, Arrays]:
-        """Return the model of each speaker who could be enrolled."""
-        usable = self.usable(self.fold.role("enroll"))
-        speakers = by_speaker(usable)
-        results = parallel_map(
-            partial(_enrol, self.system, shared),
-            [self._stored(usable, rows) for rows in speakers.values()],
-            jobs=self.jobs,
-            label="Enrolling",
-        )
-        models = {}
-        for (speaker, rows), model in zip(speakers.items(), results, strict=True):
-            if isinstance(model, InputError):
-                for row in rows:
-                    self.fail(row, f"{row.clip}: {speaker} was not enrolled: {model}")
-            else:
-                models[speaker] = model
-        return models
-
-    def score(self, shared: Arrays, models: dict[str, Arrays], rows: Sequence[Row]) -> Array:
+    def score(self, recogniser: Recogniser, rows: Sequence[Row]) -> Array:
         """Return rows × the fold's enrolled speakers, with NaN where either could not be used."""
-        usable = self.usable(rows)
-        chunks = list(self._chunks(usable, list(models)))
-        results = parallel_map(
-            partial(_score, self.label, self.system, shared, models),
-            [
-                _Chunk([_Stored(usable[row], None, row.word) for row in probes], speakers)
-                for probes, speakers in chunks
-            ],
-            jobs=self.jobs,
-            scheduler=self.scheduler,
-            label=f"Scoring {self.label}",
-        )
+        scores, errors = self._score(recogniser, rows)
+        for row, error in errors.items():
+            self.fail(row, error)
         matrix = np.full((len(rows), len(self.fold.enrolled)), np.nan)
-        row_of = {row: index for index, row in enumerate(rows)}
-        column_of = {speaker: index for index, speaker in enumerate(self.fold.enrolled)}
-        for (probes, speakers), scores in zip(chunks, results, strict=True):
-            columns = [column_of[speaker] for speaker in speakers]
-            for row, result in zip(probes, scores, strict=True):
-                if isinstance(result, InputError):
-                    self.fail(row, f"{row.clip}: {result}")
-                elif np.isnan(result).all():
-                    self.fail(row, f"{row.clip}: the system gave it no score.")
-                else:
-                    matrix[row_of[row], columns] = result
+        matrix[:, self._columns(recogniser)] = scores
         return matrix
 
-    def usable(self, rows: Sequence[Row], *, as_probes: bool = False) -> dict[Row, Path]:
-        """Return the feature file of each row that has one."""
+    def answers(self, recogniser: Recogniser, matrix: Array) -> FoldAnswers:
+        """Return what an untuned gallery of the fold's enrolment makes of its test probes.
+
+        ``recogniser`` and its ``matrix`` serve, unless a gallery would have other clips.
+        """
+        rows, enrolment = self.fold.role("test"), self._gallery_clips()
+        refusals = {row: clip.refusal for row, clip in self.usable(rows).items() if clip.refusal}
+        refusals |= {row: self.failures[row].reason for row in rows if row in self.failures}
+        clips, least = _samples(enrolment), self.system.min_speakers
+        if len(by_speaker(clips)) < least:
+            cause = f"a gallery takes the clips of fewer speakers than the {least} that it needs."
+            return FoldAnswers.refused(self.fold, refusals, cause)
+        if enrolment.keys() == self.usable(self.fold.training).keys():
+            scores = matrix[:, self._columns(recogniser)]
+        else:
+            recogniser = Recogniser.train(self.system, clips)
+            scores, errors = self._score(recogniser, rows)
+            refusals = errors | refusals
+        if not (recogniser := with_threshold(recogniser, clips)).decides:
+            cause = "the system ships no threshold, and a gallery has too few clips to fit one."
+            return FoldAnswers.refused(self.fold, refusals, cause)
+        return FoldAnswers.of(self.fold, refusals, recogniser, scores)
+
+    def usable(self, rows: Sequence[Row]) -> dict[Row, CachedClip]:
+        """Return the rows that have features."""
         found = {}
         for row in rows:
-            entry = self.extracted.entry(self.label, row, as_probe=as_probes)
-            if isinstance(entry, InputError):
-                self.fail(row, str(entry))
-            elif (width := self.extracted.widths.get(row.clip, self._width)) != self._width:
+            clip = self.extracted[row.clip]
+            if isinstance(clip, InputError):
+                self.fail(row, str(clip))
+            elif clip.width != self._width:
                 usual = f"most training files have {self._width}"
-                self.fail(row, f"{row.clip}: it has {width} values a frame, but {usual}.")
+                self.fail(row, f"{row.clip}: it has {clip.width} values a frame, but {usual}.")
             else:
-                found[row] = entry
+                found[row] = clip
         return found
 
     def fail(self, row: Row, reason: str) -> None:
@@ -157,62 +121,48 @@ class FoldRun:
 
     @cached_property
     def _width(self) -> int:
-        """The usual number of values a frame in the fold's feature files, or 0 for video."""
-        widths = filter(None, (self.extracted.widths.get(row.clip) for row in self.fold.training))
-        return mode([*widths] or [0])
+        clips = (self.extracted[row.clip] for row in self.fold.training)
+        return mode([clip.width for clip in clips if isinstance(clip, CachedClip)] or [0])
 
-    def _chunks(
-        self, probes: Iterable[Row], speakers: list[str]
-    ) -> Iterator[tuple[list[Row], list[str]]]:
-        """Split probes into chunks, each with the speakers that it can be compared with.
+    def _columns(self, recogniser: Recogniser) -> list[int]:
+        column = {speaker: index for index, speaker in enumerate(self.fold.enrolled)}
+        return [column[speaker] for speaker in recogniser.models]
 
-        A speaker whose enrolment of a word failed loses only that word's trials.
-        """
-        words: dict[str | None, list[Row]] = {}
-        for row in probes:
-            words.setdefault(row.word if self.system.needs_word else None, []).append(row)
-        said = {(row.speaker, row.word) for row in self.usable(self.fold.role("enroll"))}
-        for word, rows in words.items():
-            able = [speaker for speaker in speakers if word is None or (speaker, word) in said]
-            for start in range(0, len(rows), _PROBES_AT_ONCE):
-                yield rows[start : start + _PROBES_AT_ONCE], able
+    def _gallery_clips(self) -> dict[Row, CachedClip]:
+        """Return the enrolment clips that `enroll` would add."""
+        added, frames = {}, defaultdict[str, set[int]](set)
+        for row, clip in self.usable(self.fold.role("enroll")).items():
+            assert clip.fingerprints is not None
+            if not (clip.refusal or is_repeat(clip.fingerprints, frames[row.speaker])):
+                added[row] = clip
+                frames[row.speaker].update(clip.fingerprints.tolist())
+        return added
 
-    @staticmethod
-    def _stored(files: dict[Row, Path], rows: Iterable[Row]) -> list[_Stored]:
-        return [_Stored(files[row], row.speaker, row.word) for row in rows]
-
-
-def _load(stored: Sequence[_Stored]) -> list[Sample]:
-    return [Sample(load_features(path), speaker, word) for path, speaker, word in stored]
-
-
-def _statistics(system: IncrementalSystem, stored: Sequence[_Stored]) -> Arrays:
-    return system.statistics(_load(stored))
-
-
-def _enrol(system: System, shared: Arrays, stored: Sequence[_Stored]) -> Arrays | InputError:
-    try:
-        return system.enrol(shared, _load(stored))
-    except InputError as error:
-        return error
-
-
-def _score(
-    label: str, system: System, shared: Arrays, models: Mapping[str, Arrays], chunk: _Chunk
-) -> list[Array | InputError]:
-    """Return each probe's scores, or why it has none."""
-    shape = len(chunk.probes), len(chunk.speakers)
-    if not chunk.speakers:
-        return [InputError("nobody whom it can be compared with was enrolled.")] * shape[0]
-    try:
-        scores = system.score(shared, [models[s] for s in chunk.speakers], _load(chunk.probes))
-    except InputError as error:
-        if shape[0] == 1:
-            return [error]
-        singles = [_Chunk([probe], chunk.speakers) for probe in chunk.probes]
-        return [_score(label, system, shared, models, single)[0] for single in singles]
-    if np.shape(scores) != shape:
-        raise InputError(
-            f"{label}: score must return probes × speakers, {shape}, not {np.shape(scores)}."
+    def _score(self, recogniser: Recogniser, rows: Sequence[Row]) -> tuple[Array, dict[Row, str]]:
+        usable = self.usable(rows)
+        places, probes = [at for at, row in enumerate(rows) if row in usable], _samples(usable)
+        starts = range(0, len(probes), PROBES_AT_ONCE)
+        results = parallel_map(
+            partial(_score_chunk, recogniser),
+            [probes[start : start + PROBES_AT_ONCE] for start in starts],
+            jobs=self.jobs,
+            scheduler=self.scheduler,
+            label=f"Scoring {self.label}",
         )
-    return list(np.asarray(scores, dtype=float))
+        scores, errors = np.full((len(rows), len(recogniser.models)), np.nan), {}
+        for start, (chunk, causes) in zip(starts, results, strict=True):
+            scores[places[start : start + len(chunk)]] = chunk
+            for offset, cause in causes.items():
+                row = rows[places[start + offset]]
+                errors[row] = f"{row.clip}: {cause}"
+        return scores, errors
+
+
+def _samples(clips: dict[Row, CachedClip]) -> list[StoredSample]:
+    return [StoredSample(row.speaker, row.word, clip.load) for row, clip in clips.items()]
+
+
+def _score_chunk(
+    recogniser: Recogniser, probes: Sequence[StoredSample]
+) -> tuple[Array, dict[int, str]]:
+    return recogniser.score([probe.as_probe() for probe in probes])

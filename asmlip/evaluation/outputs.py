@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import hmm
-from asmlip.arrays import Arrays
 from asmlip.evaluation import cache
 from asmlip.evaluation.protocol import PROBE_ROLES
 from asmlip.io import Role
 from asmlip.io.names import file_names
 from asmlip.metrics.score_files import write_scores
 from asmlip.metrics.scores import Scores
-from asmlip.systems import System
+from asmlip.recognition import Recogniser
 
 OWN_FILES = ("cache", "figures", "report.html", "results.json")
 """What stands beside the systems' folders."""
@@ -32,14 +31,13 @@ def replace_scores(folder: Path, scores: Mapping[Role, Scores]) -> None:
             (folder / f"scores-{role}.csv").unlink(missing_ok=True)
 
 
-def save_fold(
-    folder: Path, fold: str, system: System, shared: Arrays, models: Mapping[str, Arrays]
-) -> None:
+def save_fold(folder: Path, fold: str, recogniser: Recogniser) -> None:
     """Write ``models/FOLD/SPEAKER.npz`` for each speaker, and ``shared/FOLD.npz``.
 
     A speaker's file is for `hmm.load`: one HMM, or a dict of them by word. A system without HMMs
     gets its plain arrays.
     """
+    system, shared, models = recogniser.system, recogniser.shared, recogniser.models
     cache.write(folder / "shared" / f"{fold}.npz", shared)
     (folder / "models" / fold).mkdir(parents=True, exist_ok=True)
     for speaker, name in file_names(models).items():

@@ -1,7 +1,5 @@
 """The same footage on both sides of an experiment, or under two speakers' names."""
 
-import hashlib
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -12,7 +10,6 @@ from asmlip.io import FRAME_RATE, Clip, Row
 from asmlip.io.table import Problems
 
 _SIDES = {"enroll": 0, "background": 0, "dev": 1, "test": 2}
-_STRETCH_NUMBERS = 32
 
 
 def same_file_problems(rows: Sequence[Row]) -> Problems:
@@ -25,29 +22,14 @@ def same_file_problems(rows: Sequence[Row]) -> Problems:
 
 def same_content_problems(rows: Sequence[Row], fingerprints: Mapping[Clip, Array]) -> Problems:
     """Find rows that clash by a shared fingerprint, whatever their files are called."""
-    clips, marks = list(fingerprints), [np.unique(own) for own in fingerprints.values()]
-    owners = np.repeat(np.arange(len(clips)), [len(own) for own in marks])
+    clips, marks = list(fingerprints), [np.unique(hashes) for hashes in fingerprints.values()]
+    owners = np.repeat(np.arange(len(clips)), [len(hashes) for hashes in marks])
     joined = np.concatenate([np.empty(0, np.uint64), *marks])
     order = np.argsort(joined, kind="stable")
     _, starts, counts = np.unique(joined[order], return_index=True, return_counts=True)
     runs = zip(starts[counts > 1], counts[counts > 1], strict=True)
     groups = {tuple(owners[order[start : start + count]]) for start, count in runs}
     return _clashes(rows, ([clips[index] for index in group] for group in sorted(groups)))
-
-
-def feature_fingerprints(features: Array) -> Array:
-    """Hash a feature file's whole content, and each short stretch too varied to recur by chance."""
-    rows = np.ascontiguousarray(features, dtype=np.float32)  # as HTK stores them
-    length = max(2, math.ceil(_STRETCH_NUMBERS / rows.shape[1]))
-    stretches = [rows]
-    if len(rows) > length:
-        windows = np.lib.stride_tricks.sliding_window_view(rows, length, axis=0)
-        changes = np.diff(windows, axis=2).reshape(len(windows), -1)
-        variety = np.count_nonzero(np.diff(np.sort(changes)), axis=1)
-        starts = np.flatnonzero(variety >= _STRETCH_NUMBERS // 4)
-        stretches += [rows[start : start + length] for start in starts]
-    digests = (hashlib.blake2b(part.tobytes(), digest_size=8).digest() for part in stretches)
-    return np.frombuffer(b"".join(digests), np.uint64)
 
 
 def _overlapping(clips: list[Clip]) -> Iterator[list[Clip]]:

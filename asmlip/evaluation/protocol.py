@@ -11,6 +11,7 @@ from asmlip.errors import InputError
 from asmlip.io import Role, Row, read_protocol
 from asmlip.io.table import Problems, refuse
 from asmlip.systems import System
+from asmlip.systems.base import by_speaker
 
 PROBE_ROLES: tuple[Role, Role] = ("dev", "test")
 
@@ -66,7 +67,7 @@ class Protocol:
         rows = defaultdict(list)
         for row in self.rows:
             rows[row.fold].append(row)
-        return [Fold(name, own) for name, own in rows.items()]
+        return [Fold(name, group) for name, group in rows.items()]
 
     @property
     def name(self) -> str:
@@ -74,13 +75,6 @@ class Protocol:
 
     def refuse(self, problems: Problems) -> None:
         refuse(Path(self.name), list(dict.fromkeys(problems)))
-
-
-def by_speaker(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(row.speaker, []).append(row)
-    return groups
 
 
 def trial_problems(protocol: Protocol) -> Problems:
@@ -181,4 +175,5 @@ def cautions(protocol: Protocol, trained_on: Mapping[str, Iterable[str]]) -> lis
 def some(names: Iterable[str], most: int = 5) -> str:
     """List the first few names, and count the rest."""
     ordered = sorted(names)
-    return ", ".join(ordered[:most]) + f" and {len(ordered) - most} more" * (len(ordered) > most)
+    listed = ", ".join(ordered[:most])
+    return f"{listed} and {len(ordered) - most} more" if len(ordered) > most else listed

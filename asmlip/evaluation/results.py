@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from asmlip.evaluation.answers import Answers, answer_tables
 from asmlip.evaluation.folds import Failure
 from asmlip.metrics import tables
 from asmlip.metrics.performance import Comparison, Performance
@@ -15,6 +16,7 @@ class Evaluation:
     """The results of `evaluate`. Systems are keyed by their labels, in the order given."""
 
     systems: dict[str, Performance]
+    answers: dict[str, Answers]  # of a gallery with no tuning
     comparisons: dict[tuple[str, str], list[Comparison]]  # of every two systems
     failures: list[Failure]
     notes: list[str]  # what may flatter or skew the results
@@ -25,14 +27,19 @@ class Evaluation:
 
     def table(self) -> str:
         """Return the headline rates as text, with counts and intervals."""
-        return tables.text([*tables.headlines(self.systems), *tables.paired(self.comparisons)])
+        rates = [*tables.headlines(self.systems), *answer_tables(self.answers)]
+        return tables.text([*rates, *tables.paired(self.comparisons)])
 
 
 def results_json(evaluation: Evaluation) -> dict[str, Any]:
     """Return the content of ``results.json``."""
     return {
         "systems": {
-            label: {"folder": evaluation.folders[label].name, **plain(performance)}
+            label: {
+                "folder": evaluation.folders[label].name,
+                **plain(performance),
+                "answers": evaluation.answers[label],
+            }
             for label, performance in evaluation.systems.items()
         },
         "comparisons": [

@@ -1,23 +1,24 @@
 """Adding clips to a gallery, in one transaction for each speaker."""
 
-import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from asmlip.errors import InputError
-from asmlip.gallery.footage import Footage
+from asmlip.gallery import models
 from asmlip.gallery.people import source_of, speakers_of, tidy_word
+from asmlip.gallery.reading import Accepted
 from asmlip.gallery.results import Enrolment, Speaker
 from asmlip.gallery.setup import Setup
-from asmlip.gallery.state import State
-from asmlip.gallery.store import Entry, Store, create, transaction, unpack
-from asmlip.gallery.training import forget_models, is_trained
+from asmlip.gallery.store import Entry, Store, create, transaction
 from asmlip.io import Row
+from asmlip.recognition import Recogniser
+from asmlip.recognition.clips import is_repeat
 from asmlip.systems import IncrementalSystem, Sample
+from asmlip.systems.recordings import from_arrays, values_a_frame
 
-_CLIPS_TO_MATCH = 8
+_CLIPS_TO_MATCH = 32
 _GOOD_COVERAGE = 0.8
 
 
@@ -35,9 +36,9 @@ class FootageIndex:
         self.entries.append(entry)
         self._frames |= _frames(entry)
 
-    def sharing(self, footage: Footage) -> list[Entry]:
-        """Return the clips that hold any of these frames."""
-        frames = self._frames.intersection(footage.fingerprints.tolist())
+    def sharing(self, accepted: Accepted) -> list[Entry]:
+        """Return the clips that hold any of this one's frames."""
+        frames = self._frames.intersection(accepted.clip.recording.fingerprints.tolist())
         return [entry for entry in self.entries if frames & _frames(entry)] if frames else []
 
 
@@ -48,122 +49,117 @@ class Enroller:
         self._path, self._setup = path, setup
         self._stamp: bytes | None = None
         self._index = FootageIndex([])
-        self._state: State | None = None
+        self._recogniser: Recogniser | None = None
 
-    def add(self, name: str, clips: Sequence[tuple[Row, Footage | InputError]]) -> Enrolment:
+    def add(self, name: str, clips: Sequence[tuple[Row, Accepted | InputError]]) -> Enrolment:
         """Enrol one speaker's clips. A new gallery is created only if any is usable."""
-        errors = [str(footage) for _, footage in clips if isinstance(footage, InputError)]
-        usable = [(row, footage) for row, footage in clips if isinstance(footage, Footage)]
-        if self._state is None and not self._path.exists():
+        errors = [str(clip) for _, clip in clips if isinstance(clip, InputError)]
+        usable = [(row, clip) for row, clip in clips if isinstance(clip, Accepted)]
+        if self._stamp is None and not self._path.exists():
             if not usable:
                 return Enrolment(Speaker(name, ()), 0, (), tuple(errors), ())
             create(self._path, self._setup.save)
         with transaction(self._path, write=True) as store:
-            if self._state is None or store.stamp != self._stamp:
-                self._state = State.stored(self._setup, store)
+            if self._stamp is None or store.stamp != self._stamp:
+                self._setup.require_match(store)
+                self._recogniser = models.load_recogniser(self._setup, store)
                 self._index = FootageIndex(store.entries())
             before = [entry for entry in self._index.entries if entry.speaker == name]
-            new, probes, repeated, warnings = [], [], [], []
-            for row, footage in usable:
-                try:
-                    if self._is_repeat(name, row, footage):
-                        repeated.append(str(row.clip))
-                        continue
-                    new.append(self._insert(store, name, row, footage))
-                    probes.append(Sample(footage.probe, word=new[-1].word))
-                    if (coverage := footage.kept.get("coverage", 1.0)) < _GOOD_COVERAGE:
+            new, probes, repeated, warnings = [], {}, [], []
+            for row, clip in usable:
+                if problem := self._problem(store, name, row, clip):
+                    errors.append(f"{row.clip}: {problem}")
+                elif self._is_repeat(name, clip):
+                    repeated.append(str(row.clip))
+                else:
+                    new.append(self._insert(store, name, row, clip))
+                    probes[str(row.clip)] = Sample(clip.probe, word=new[-1].word)
+                    if (coverage := getattr(clip.clip.recording, "coverage", 1)) < _GOOD_COVERAGE:
                         warnings.append(
                             f"{row.clip}: the lips were found in only {coverage:.0%} of its frames."
                         )
-                except _UnfitError as error:
-                    errors.append(f"{row.clip}: {error}")
-            if not before:
-                warnings += _lookalikes(self._state, name, probes)
+            if new and self._recogniser and self._recogniser.decides:
+                warnings += _mismatches(self._recogniser, name, probes)
             if new:
-                warnings += self._update_models(self._state, store, before, new)
+                warnings += self._update_models(store, before, new)
         self._stamp = store.stamp
         speaker = speakers_of(before + new).get(name, Speaker(name, ()))
         return Enrolment(speaker, len(new), tuple(repeated), tuple(errors), tuple(warnings))
 
-    def _is_repeat(self, name: str, row: Row, footage: Footage) -> bool:
-        """Whether the speaker has most of these frames already."""
-        held: set[int] = set()
-        for entry in self._index.sharing(footage):
-            if entry.speaker == name:
-                held |= _frames(entry)
-            elif entry.face == row.clip.face:  # two faces in one video may be two people
-                raise _UnfitError(
+    def _problem(self, store: Store, name: str, row: Row, clip: Accepted) -> str | None:
+        """Say why a clip does not belong in this gallery, which is no reason to stop."""
+        for entry in self._index.sharing(clip):
+            if entry.speaker != name and entry.face == row.clip.face:  # else it is another face
+                return (
                     f"this footage is already enrolled as {entry.speaker!r}, from {entry.source}. "
                     "If that name is wrong, use `asmlip gallery rename` or `remove`."
                 )
-        frames = set(footage.fingerprints.tolist())
-        return 2 * len(frames & held) > len(frames)
+        if (found := values_a_frame(clip.clip.recording)) and self._index.entries:
+            first = from_arrays(store.arrays("mouths", self._index.entries[0].number))
+            if found != (usual := values_a_frame(first)):
+                return f"it has {found} values a frame, but the gallery has {usual}."
+        return None
 
-    def _insert(self, store: Store, name: str, row: Row, footage: Footage) -> Entry:
-        entries = self._index.entries
-        if self._setup.system.reads_feature_files and entries:
-            usual = unpack(store.get("mouths", entries[0].number))["features"].shape[1]
-            if (found := footage.probe.shape[1]) != usual:
-                raise _UnfitError(f"it has {found} values a frame, but the gallery has {usual}.")
+    def _is_repeat(self, name: str, clip: Accepted) -> bool:
+        held = (_frames(entry) for entry in self._index.sharing(clip) if entry.speaker == name)
+        return is_repeat(clip.clip.recording.fingerprints, set[int]().union(*held))
+
+    def _insert(self, store: Store, name: str, row: Row, accepted: Accepted) -> Entry:
         entry = Entry(
             int(store.find("meta", "last_clip") or 0) + 1,
             name,
             source_of(row.clip),
             row.clip.face,
             tidy_word(row.word),
-            footage.frames,
-            footage.fingerprints.astype("<u8").tobytes(),
+            accepted.clip.frames,
+            accepted.clip.recording.fingerprints.astype("<u8").tobytes(),
         )
         store.put("meta", "last_clip", b"%d" % entry.number)
-        save_clip(store, entry, footage)
+        models.save_clip(store, entry, accepted.clip, accepted.enrolment)
         self._index.add(entry)
         return entry
 
-    def _update_models(
-        self, state: State, store: Store, before: Sequence[Entry], new: Sequence[Entry]
-    ) -> list[str]:
+    def _update_models(self, store: Store, before: list[Entry], new: list[Entry]) -> list[str]:
         """Extend incremental models. Drop others, to be trained once after the last speaker."""
-        store.delete("meta", "estimate")
-        if not isinstance(self._setup.system, IncrementalSystem):
-            forget_models(store)
-            if store.find("meta", "calibration") is not None:
+        setup = self._setup
+        if not isinstance(setup.system, IncrementalSystem):
+            models.forget_models(store)
+            if models.is_calibrated(store):
                 store.delete("meta", "calibration")
-                return [f"{self._setup.name} retrains, so run `asmlip gallery calibrate` again."]
-        elif is_trained(store):
-            self._state = dataclasses.replace(
-                state, trained=state.models.extended(store, before, new)
-            )
+                return [f"{setup.name} retrains, so run `asmlip gallery calibrate` again."]
+        elif self._recogniser:
+            store.delete("meta", "estimate")
+            earlier, added = (models.samples(setup, store, part) for part in (before, new))
+            self._recogniser = self._recogniser.extended(earlier, added)
+            models.save_models(store, self._recogniser, [new[0].speaker])
         else:
-            self._state = State.complete(self._setup, store, save=True)
+            self._recogniser = models.complete_recogniser(setup, store, save=True)
         return []
 
 
-def save_clip(store: Store, entry: Entry, footage: Footage) -> None:
-    """Write a clip's three rows."""
-    assert footage.enrolment is not None
-    store.put("clips", *entry._replace(frames=footage.frames))
-    store.put_arrays("mouths", entry.number, footage.kept)
-    store.put_arrays("features", entry.number, {"features": footage.enrolment})
-
-
-class _UnfitError(Exception):
-    """One clip does not belong in this gallery, which is no reason to stop."""
-
-
-def _lookalikes(state: State, name: str, probes: Sequence[Sample]) -> list[str]:
-    """Warn of the closest speaker whose threshold at least half of these clips reach."""
-    if not (probes and state.decides):
-        return []
-    scores = state.models.score(probes[:_CLIPS_TO_MATCH])
-    reached = np.sum(scores >= state.threshold(speakers=scores.shape[1]), axis=0)
-    matches = np.flatnonzero((reached > 0) & (2 * reached >= np.isfinite(scores).sum(axis=0)))
-    if not matches.size:
-        return []
-    other = list(state.models.speakers)[matches[np.nanmean(scores[:, matches], axis=0).argmax()]]
-    return [
-        f"{name!r} matches {other!r}, who is already enrolled. If they are one person, join them "
-        "with `asmlip gallery rename --merge`."
-    ]
+def _mismatches(recogniser: Recogniser, name: str, probes: dict[str, Sample]) -> Iterator[str]:
+    """Warn where the gallery, before it took these clips, would have given another answer."""
+    sources, names = list(probes)[:_CLIPS_TO_MATCH], list(recogniser.models)
+    scores, errors = recogniser.score([probes[source] for source in sources])
+    named = recogniser.identify(scores)
+    if name not in names:
+        if 2 * named.sum() >= max(len(sources) - len(errors), 1):
+            yield (
+                f"{name!r} matches {names[named.sum(axis=0).argmax()]!r}, who is already enrolled. "
+                "If they are one person, join them with `asmlip gallery rename --merge`."
+            )
+        return
+    column = names.index(name)
+    rejected = ~recogniser.verify(scores)[:, column] & ~np.isnan(scores[:, column])
+    for row in np.flatnonzero(rejected):
+        if named[row].any():
+            doubt = f"it matches {names[named[row].argmax()]!r}, and not {name!r}"
+        else:
+            doubt = f"it does not match the earlier clips of {name!r}"
+        yield (
+            f"{sources[row]}: {doubt}. If it shows somebody else, take it out with "
+            "`asmlip gallery remove --clip`."
+        )
 
 
 def _frames(entry: Entry) -> set[int]:

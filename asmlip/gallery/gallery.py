@@ -1,33 +1,41 @@
 """The gallery as users see it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from asmlip.errors import InputError
-from asmlip.gallery import upkeep
+from asmlip.gallery import checking, models, rebuilding
 from asmlip.gallery.enrolment import Enroller
-from asmlip.gallery.footage import Footage, read_footage
 from asmlip.gallery.people import find_clip, known, speakers_of, tidy, tidy_word
+from asmlip.gallery.reading import read_clips, score_clips
 from asmlip.gallery.results import Check, Decision, Enrolment, Rates, Speaker
 from asmlip.gallery.setup import Setup, record
-from asmlip.gallery.state import Probe, State, decide
-from asmlip.gallery.store import Store, compact, transaction
-from asmlip.gallery.training import forget_models
+from asmlip.gallery.store import ReadOnlyError, Store, compact, transaction
 from asmlip.io import Clip, Row
 from asmlip.io.clip import as_clip
 from asmlip.lips import LipModel
 from asmlip.metrics.roc import check_share
-from asmlip.parallel import announce_compiling, parallel_map
-from asmlip.systems import IncrementalSystem, System
-
-if TYPE_CHECKING:
-    from hmm import HMM
+from asmlip.parallel import announce_compiling
+from asmlip.recognition import Recogniser
+from asmlip.systems import System
+from hmm import HMM
 
 Clips: TypeAlias = Clip | Path | str | Iterable[Clip | Path | str]
+
+
+class _Loaded(NamedTuple):
+    """An up-to-date gallery in memory, as of one `Store.stamp`."""
+
+    stamp: bytes | None
+    setup: Setup
+    recogniser: Recogniser | None  # None with too few speakers
+    calibrated: bool
+    copy: Store | None = None  # takes the place of a stale file that is read-only
 
 
 class Gallery:
@@ -49,7 +57,7 @@ class Gallery:
         self.path = Path(path)
         self._system, self._lips, self._jobs = system, lips, jobs
         self._verified = False
-        self._cached: tuple[bytes | None, State] | None = None
+        self._cached: _Loaded | None = None
 
     def enroll(self, speaker: str, clips: Clips, *, word: str | None = None) -> Enrolment:
         """Add clips of one person. Those that cannot be used are listed in the result."""
@@ -60,9 +68,7 @@ class Gallery:
     ) -> list[Enrolment]:
         """Add the rows of `read_list` or `list_folders`, telling ``done`` of each person saved."""
         if self.path.exists():
-            with self._open() as store:
-                setup = self._setup(store)
-                setup.require_match(store)
+            setup = self._load().setup
         elif self.path.parent.is_dir():
             setup = self._setup(None)
         else:
@@ -77,15 +83,16 @@ class Gallery:
             groups.setdefault(tidy(row.speaker), []).append(row)
         if not groups:
             raise InputError("There are no clips to enrol.")
-        footage = self._read(setup, [r.clip for own in groups.values() for r in own], enrol=True)
+        wanted = [row.clip for group in groups.values() for row in group]
+        clips = read_clips(setup, wanted, self._jobs, enrol=True)
         enroller, results = Enroller(self.path, setup), []
-        for name, own in groups.items():
-            results.append(enroller.add(name, [(row, next(footage)) for row in own]))
+        for name, group in groups.items():
+            results.append(enroller.add(name, [(row, next(clips)) for row in group]))
             if done:
                 done(results[-1])
-        next(footage, None)  # lets the workers and the progress bar finish
+        next(clips, None)  # lets the workers and the progress bar finish
         if any(result.speaker.clips for result in results):
-            self._train(setup)
+            self._train()
         return results
 
     def identify(
@@ -118,7 +125,7 @@ class Gallery:
 
     def threshold(self, far: float | None = None) -> float:
         """Return the score that `verify` asks for, or raise InputError if it cannot decide yet."""
-        return self._state(far).threshold(far)
+        return self._deciding(far).threshold(far)
 
     @property
     def caution(self) -> str | None:
@@ -127,34 +134,58 @@ class Gallery:
             self.threshold()
         except InputError as unready:
             return str(unready)
-        return self._state().caution
+        loaded = self._load()
+        if loaded.calibrated or not (loaded.recogniser and loaded.recogniser.calibration):
+            return None
+        count = len(loaded.recogniser.models)
+        if loaded.recogniser.calibration.excess:
+            doubt = "is held low enough to name most true clips, so it will pass some strangers"
+        elif count < checking.FEW_SPEAKERS or min(len(s.clips) for s in self.speakers()) < 2:
+            doubt = "may reject many true clips and pass some strangers"
+        else:
+            return None
+        return (
+            f"{loaded.setup.name} ships no threshold. This one is estimated from {count} speakers, "
+            f"and {doubt}. `asmlip gallery check` counts its errors. For a better one, give clips "
+            "of other people to `asmlip gallery calibrate --list`."
+        )
 
-    def hmms(self, speaker: str) -> "dict[str | None, HMM]":
+    def hmms(self, speaker: str) -> dict[str | None, HMM]:
         """Return a speaker's HMMs by word, with None for the text-independent one."""
-        state = self._state()
-        model = state.models.speakers[self._modelled(state, speaker)]
-        if not (models := state.setup.system.hmms(state.models.shared, model)):
-            raise InputError(f"{self.path}: {state.setup.name} has no HMMs.")
-        return models
+        recogniser = self._trained()
+        model = recogniser.models[self._modelled(recogniser, speaker)]
+        if not (found := recogniser.system.hmms(recogniser.shared, model)):
+            raise InputError(f"{self.path}: {self._load().setup.name} has no HMMs.")
+        return found
 
     def check(self, *, far: float | None = None) -> Check:
         """Look for damage, then leave out one clip at a time to find weak or confusable people."""
-        with self._open() as store:
+        self._deciding(far)
+        with self._open_loaded() as (store, loaded):
             store.verify()
-            return upkeep.check(self._state_in(store, far), store, far)
+            return checking.check(self._trained(loaded), loaded.setup, loaded.copy or store, far)
 
     def calibrate(self, rows: Iterable[Row] | None = None, *, far: float | None = None) -> Rates:
         """Fit and store a threshold, from the scores of `check` or from further clips.
 
         Names in ``rows`` that are not enrolled are strangers. ``far`` becomes the default.
         """
-        with self._open(write=True) as store:
-            state = self._state_in(store, far)
-            further = None
+        if far is not None:
+            check_share("far", far)
+        rows = None if rows is None else list(rows)
+        with self._open_loaded() as (store, loaded):
+            recogniser, setup, further = self._trained(loaded), loaded.setup, None
             if rows is not None:
-                rows = list(rows)
-                further = zip(rows, self._read(state.setup, [r.clip for r in rows]), strict=True)
-            return upkeep.calibrate(state, store, far or state.far, further)
+                clips = read_clips(setup, [row.clip for row in rows], self._jobs)
+                further = zip(rows, clips, strict=True)
+            source = loaded.copy or store
+            calibration, rates = checking.calibrate(recogniser, setup, source, far, further)
+        with self._open(write=True) as store:
+            if store.stamp != loaded.stamp:
+                raise InputError(f"{self.path}: it was changed meanwhile. Calibrate again.")
+            models.save_calibration(store, "calibration", calibration)
+            store.put("meta", "far", repr(float(rates.far)).encode())
+        return rates
 
     def reset_calibration(self) -> None:
         """Go back to the threshold that the gallery had before `calibrate`."""
@@ -181,11 +212,14 @@ class Gallery:
                     store.delete("models", old)
                     store.put("models", new, model)
                 return
-            setup = self._forget(store)
-        self._train(setup)
+            self._forget(store)
+        self._train()
 
     def remove(self, speaker: str, *, clip: int | Path | str | None = None) -> Speaker:
-        """Erase a person, or one clip given by its number or path, and return what is gone."""
+        """Erase a person, or one clip given by its number or path, and return what is gone.
+
+        Any calibration goes too, since it was fitted to the scores of the gallery as it was.
+        """
         with self._open(write=True) as store:
             entries = store.entries()
             name = known(self.path, speaker, {entry.speaker for entry in entries})
@@ -195,7 +229,7 @@ class Gallery:
             for table in ("clips", "mouths", "features"):
                 store.delete(table, *(entry.number for entry in gone))
             # Even sums are made anew, since subtracting would leave the person's rounding errors.
-            setup = self._forget(store)
+            self._forget(store)
         try:
             compact(self.path)
         except InputError as error:
@@ -203,7 +237,7 @@ class Gallery:
                 f"{error} The removal is done, but fragments may stay in the file until "
                 "`asmlip gallery rebuild` or another `remove` succeeds."
             ) from None
-        self._train(setup)
+        self._train()
         return speakers_of(gone)[name]
 
     def rebuild(
@@ -215,7 +249,8 @@ class Gallery:
         """
         system, lips = system or self._system, lips or self._lips
         with self._open(write=True) as store:
-            errors = upkeep.rebuild(Setup.choose(store, system, lips), store, self._jobs)
+            store.delete("meta", "far")
+            errors = rebuilding.rebuild(Setup.choose(store, system, lips), store, self._jobs)
         self._system, self._lips = system, lips
         compact(self.path)
         return errors
@@ -232,62 +267,117 @@ class Gallery:
         announce_compiling()
         return Setup.choose(store, self._system, self._lips)
 
-    def _state(self, far: float | None = None) -> State:
-        with self._open() as store:
-            return self._state_in(store, far)
+    @contextmanager
+    def _open_loaded(self) -> Iterator[tuple[Store, _Loaded]]:
+        """Open the file for reading, with its recogniser. A stale gallery is rebuilt first."""
+        read_only = False
+        while True:
+            with self._open() as store:
+                if not (self._cached and self._cached.stamp == store.stamp):
+                    self._cached = self._read(store, read_only)
+                if loaded := self._cached:
+                    yield store, loaded
+                    return
+            try:
+                with self._open(write=True) as store:
+                    if (setup := self._setup(store)).is_stale(store):  # unless another was first
+                        rebuilding.upgrade(setup, store, self._jobs)
+                    self._cached = self._complete(setup, store)
+                self._cached = self._cached._replace(stamp=store.stamp)
+            except ReadOnlyError:
+                read_only, self._cached = True, None
 
-    def _state_in(self, store: Store, far: float | None) -> State:
-        """Return the state of a gallery that has models, and check ``far`` on the way."""
+    def _read(self, store: Store, read_only: bool) -> _Loaded | None:
+        """Load the gallery, or return None if its file has to be rebuilt first."""
+        setup = self._setup(store)
+        setup.require_match(store)
+        if not setup.is_stale(store):
+            return self._complete(setup, store)
+        if not read_only:
+            return None
+        copy = store.in_memory()
+        rebuilding.upgrade(setup, copy, self._jobs, in_memory=True)
+        return self._complete(setup, copy)._replace(copy=copy)
+
+    def _complete(self, setup: Setup, store: Store) -> _Loaded:
+        recogniser = models.complete_recogniser(setup, store)
+        return _Loaded(store.stamp, setup, recogniser, models.is_calibrated(store))
+
+    def _load(self) -> _Loaded:
+        with self._open_loaded() as (_, loaded):
+            return loaded
+
+    def _trained(self, loaded: _Loaded | None = None) -> Recogniser:
+        """Return the recogniser, or raise an error that says what it lacks."""
+        loaded = loaded or self._load()
+        if loaded.recogniser is None:
+            least = loaded.setup.system.min_speakers
+            lack = f"{loaded.setup.name} needs {least} speakers"
+            lack = lack if least > 1 else "nobody is enrolled"
+            raise InputError(f"{self.path}: {lack}. Add more with `asmlip enroll`.")
+        return loaded.recogniser
+
+    def _deciding(self, far: float | None, loaded: _Loaded | None = None) -> Recogniser:
+        """Return a recogniser that has a threshold, and check ``far`` on the way."""
         if far is not None:
             check_share("far", far)
-        cached = self._cached
-        if cached is None or cached[0] != store.stamp:
-            cached = self._cached = store.stamp, State.complete(self._setup(store), store)
-        _ = cached[1].models  # raises while there are too few speakers
-        return cached[1]
+        loaded = loaded or self._load()
+        if not (recogniser := self._trained(loaded)).decides:
+            raise InputError(
+                f"{self.path}: {loaded.setup.name} ships no threshold, and the gallery has too few "
+                "clips to fit one. Enrol more clips or speakers, or give further clips to "
+                "`asmlip gallery calibrate --list`."
+            )
+        return recogniser
 
-    def _modelled(self, state: State, speaker: str) -> str:
-        if (name := tidy(speaker)) not in state.models.speakers:
-            known(self.path, name, [other.name for other in self.speakers()])
+    def _modelled(self, recogniser: Recogniser, speaker: str) -> str:
+        if (name := tidy(speaker)) not in recogniser.models:
+            name = known(self.path, speaker, [other.name for other in self.speakers()])
+        if name not in recogniser.models:
             raise InputError(f"{self.path}: {name!r} has no usable clip. Enrol another.")
         return name
-
-    def _read(
-        self, setup: Setup, clips: Sequence[Clip], *, enrol: bool = False
-    ) -> Iterator[Footage | InputError]:
-        work = partial(read_footage, setup, enrol=enrol)
-        return parallel_map(work, clips, jobs=self._jobs, label="Tracking")
 
     def _decide(
         self, clips: list[Clip], claimed: str | None, word: str | None, far: float | None, top: int
     ) -> list[Decision]:
-        state = self._state(far)
-        names = state.candidates(word, None if claimed is None else self._modelled(state, claimed))
-        threshold = state.threshold(far, len(names))
-        read = zip(clips, self._read(state.setup, clips), strict=True)
-        scores = state.scores(Probe.of(clip, footage, word) for clip, footage in read)
-        return [
-            decide(str(clip), own, names, threshold, top)
-            for clip, own in zip(clips, scores, strict=True)
-        ]
+        loaded = self._load()
+        recogniser = self._deciding(far, loaded)
+        claimed = None if claimed is None else self._modelled(recogniser, claimed)
+        if recogniser.system.needs_word and not word:
+            raise InputError(f"{loaded.setup.name} is text dependent: give the word with --word.")
+        candidates = [name for name in recogniser.candidates(word) if claimed in (None, name)]
+        if not candidates:
+            who = "nobody has" if claimed is None else f"{claimed!r} has not"
+            raise InputError(f"{self.path}: {who} enrolled the word {word!r}.")
+        threshold, names = recogniser.threshold(far, len(candidates)), list(recogniser.models)
+        decide = recogniser.identify if claimed is None else recogniser.verify
+        read = ((clip, word) for clip in read_clips(loaded.setup, clips, self._jobs))
+        decisions = []
+        for clip, result in zip(clips, score_clips(recogniser, read), strict=True):
+            if isinstance(result, InputError):
+                decisions.append(Decision(str(clip), None, None, threshold, error=str(result)))
+                continue
+            _, scores = result
+            ranked = np.argsort(-scores)[:top] if claimed is None else [names.index(claimed)]
+            best = tuple((names[k], float(scores[k])) for k in ranked if np.isfinite(scores[k]))
+            speaker = names[ranked[0]] if decide(scores[None], far)[0, ranked[0]] else None
+            score = best[0][1] if best else None
+            decisions.append(Decision(str(clip), speaker, score, threshold, best))
+        return decisions
 
-    def _forget(self, store: Store) -> Setup | None:
-        """Drop what was learned, and return the setup to learn it again with, if one is at hand."""
-        setup = None
-        with suppress(InputError):  # a gallery that awaits `rebuild` can still be edited
-            (chosen := self._setup(store)).require_match(store)
-            setup = chosen
-        forget_models(store)
-        store.delete("meta", "estimate")
-        if not (setup and isinstance(setup.system, IncrementalSystem)):
-            store.delete("meta", "calibration")
-        return setup
+    def _forget(self, store: Store) -> None:
+        models.forget_models(store)
+        store.delete("meta", "calibration")
 
-    def _train(self, setup: Setup | None) -> None:
-        if setup:
-            with self._open(write=True) as store:
-                state = State.complete(setup, store, save=True)
-            self._cached = store.stamp, state
+    def _train(self) -> None:
+        """Store the models that a change has dropped. Without its system, a reader trains them."""
+        with self._open(write=True) as store:
+            setup = None
+            with suppress(InputError):
+                (chosen := self._setup(store)).require_match(store)
+                setup = chosen
+            if setup and not setup.is_stale(store):
+                models.complete_recogniser(setup, store, save=True)
 
 
 def _clips(clips: Clips) -> list[Clip]:

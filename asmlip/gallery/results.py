@@ -56,14 +56,19 @@ class Decision:
 
 @dataclass(frozen=True)
 class Rates:
-    """The errors of held-out claims at the threshold for one claim."""
+    """What `verify` and `identify` make of held-out clips."""
 
-    far: float  # the share of strangers' claims that the threshold is meant to accept
-    threshold: float
+    far: float  # the share of strangers that the thresholds are meant to accept
+    threshold: float  # of `verify`, which these four counts are about
     false_rejects: int
     true_claims: int
     false_accepts: int
     false_claims: int
+    identify_threshold: float  # of `identify`, which these four are about
+    named: int  # of the true claims' clips, rightly
+    misnamed: int
+    strangers_named: int
+    strangers_clips: int
     errors: tuple[str, ...] = ()  # one for each clip that could not be used
     warnings: tuple[str, ...] = ()
 

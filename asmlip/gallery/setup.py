@@ -1,16 +1,16 @@
 """The system and lip model behind a gallery's features, which must be those behind a probe's."""
 
-import dataclasses
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+from asmlip.arrays import Arrays
 from asmlip.errors import InputError
-from asmlip.gallery.calibration import DEFAULT_FAR
 from asmlip.gallery.store import Store, pack, unpack
 from asmlip.lips import LipModel, load_lips
-from asmlip.systems import SYSTEM_NAMES, System, make_system
+from asmlip.recognition.revision import revision_of, same_revision
+from asmlip.systems import System, make_system
+from asmlip.systems.registry import settings_of, spec_of
 
 
 @dataclass(frozen=True)
@@ -26,71 +26,85 @@ class Setup:
         cls, store: Store | None, system: str | System | None, lips: LipModel | None
     ) -> Self:
         """Take what is given, else what the gallery was made with, else the defaults."""
-        if system is None and store is None:
-            system = "default"
-        elif system is None and store is not None:
-            recorded = record(store)
-            if (system := recorded["spec"]) is None:
-                raise InputError(
-                    f"{store.path}: the gallery was made with a system of your own, "
-                    f"{recorded['system']}. In Python, pass that to Gallery, or change to another "
-                    "with `asmlip gallery rebuild --system NAME`."
-                )
-        assert system is not None
-        if lips is not None:
+        if system is None:
+            system = _stored_spec(store) if store else "default"
+        if lips is None:
+            lips = _stored_lips(store) if store else load_lips()
+        else:
             lips = LipModel.from_arrays(lips.to_arrays())  # exactly as it will be read back
-        elif store is not None and (kept := store.find("meta", "lips")):
-            try:
-                lips = LipModel.from_arrays(unpack(kept))
-            except ValueError as error:
-                raise InputError(
-                    f"{store.path}: its lip model cannot be used: {error}. Change to another "
-                    "with `asmlip gallery rebuild` and --lips or --built-in-lips."
-                ) from None
         if isinstance(system, str):
-            return cls(make_system(system), lips or load_lips(), system.strip())
-        return cls(system, lips or load_lips(), _spec_of(system))
+            return cls(make_system(system), lips, system.strip())
+        return cls(system, lips, spec_of(system))
 
     @property
     def name(self) -> str:
         """What to call the system in a message."""
         return self.spec or type(self.system).__name__
 
-    @property
-    def has_threshold(self) -> bool:
-        """Whether the system ships one."""
-        return self.system.threshold(DEFAULT_FAR) is not None
-
     def save(self, store: Store) -> None:
         """Record this as what the gallery's features are made with."""
-        store.put("meta", "setup", json.dumps({"spec": self.spec, **self._identity()}).encode())
-        store.delete("meta", "lips")
-        if self.lips.digest != load_lips().digest:
-            store.put("meta", "lips", pack(self.lips.to_arrays()))
-
-    def require_match(self, store: Store) -> None:
-        """Refuse to mix this setup's features with the gallery's, if they could differ."""
-        recorded, identity = record(store), self._identity()
-        theirs = recorded["spec"] or recorded["system"]
-        for key, what in (
-            ("system", f"the system {theirs}, not {self.name}"),
-            ("settings", f"other settings of {theirs}"),
-            ("revision", f"another version of {theirs}"),
-            ("lips", "another lip model"),
-        ):
-            if recorded[key] != identity[key]:
-                raise InputError(
-                    f"{store.path}: the speakers were enrolled with {what}. "
-                    "`asmlip gallery rebuild` converts them, and needs no original clip."
-                )
-
-    def _identity(self) -> dict[str, Any]:
-        return {
+        recorded = {
+            "spec": self.spec,
             "system": type(self.system).__name__,
-            "settings": json.loads(json.dumps(_settings(self.system), default=_digest)),
+            "settings": self._settings(),
             "revision": self.system.revision,
             "lips": self.lips.digest,
         }
+        store.put("meta", "setup", json.dumps(recorded).encode())
+        store.delete("meta", "lips")
+        if self.lips.digest != load_lips().digest:
+            store.put("meta", "lips", pack(self.lips.to_arrays()))
+        self.save_revision(store, None)
+
+    def save_revision(self, store: Store, shared: Arrays | None) -> None:
+        store.put("meta", "revision", pack(revision_of(self.system, self.lips, shared)))
+
+    def require_match(self, store: Store) -> None:
+        """Refuse a system, settings or lip model that the user chose otherwise for this gallery."""
+        recorded = record(store)
+        theirs = recorded["spec"] or recorded["system"]
+        if recorded["spec"]:
+            same_settings = make_system(recorded["spec"]) == self.system
+        else:
+            same_settings = self._settings() == {"cohort": False} | recorded["settings"]
+        if recorded["system"] != type(self.system).__name__:
+            other = f"the system {theirs}, not {self.name}"
+        elif not same_settings:
+            other = f"other settings of {theirs}"
+        elif recorded["lips"] != self.lips.digest != _stored_lips(store).digest:
+            other = "another lip model"
+        else:
+            return
+        raise InputError(
+            f"{store.path}: the speakers were enrolled with {other}. "
+            "`asmlip gallery rebuild` converts them, and needs no original clip."
+        )
+
+    def is_as_recorded(self, store: Store) -> bool:
+        """Whether the settings' values, the shipped models and the lip model are unchanged."""
+        recorded = record(store)
+        return (
+            self._settings() == {"cohort": False} | recorded["settings"]
+            and recorded["revision"] == self.system.revision
+            and recorded["lips"] == self.lips.digest
+        )
+
+    def is_stale(self, store: Store) -> bool:
+        """Whether the stored features or models are not what this code would make."""
+        stored = store.find("meta", "revision")
+        if stored is None or not self.is_as_recorded(store):
+            return True
+        current = revision_of(self.system, self.lips)
+        if not same_revision(unpack(stored), current):
+            # A front end that draws random numbers does not even equal itself.
+            return same_revision(current, revision_of(self.system, self.lips))
+        if "exported" not in unpack(stored) or store.find("meta", "trained") is None:
+            return False
+        current = revision_of(self.system, self.lips, store.arrays("meta", "shared"))
+        return not same_revision(unpack(stored), current)
+
+    def _settings(self) -> dict[str, Any]:
+        return json.loads(json.dumps(settings_of(self.system), default=_digest))
 
 
 def record(store: Store) -> dict[str, Any]:
@@ -98,8 +112,27 @@ def record(store: Store) -> dict[str, Any]:
     return json.loads(store.get("meta", "setup"))
 
 
-def _settings(system: System) -> dict[str, Any]:
-    return {field.name: getattr(system, field.name) for field in dataclasses.fields(system)}
+def _stored_spec(store: Store) -> str:
+    recorded = record(store)
+    if recorded["spec"] is None:
+        raise InputError(
+            f"{store.path}: the gallery was made with a system of your own, {recorded['system']}. "
+            "In Python, pass that to Gallery, or change to another with "
+            "`asmlip gallery rebuild --system NAME`."
+        )
+    return recorded["spec"]
+
+
+def _stored_lips(store: Store) -> LipModel:
+    if (stored := store.find("meta", "lips")) is None:
+        return load_lips()
+    try:
+        return LipModel.from_arrays(unpack(stored))
+    except ValueError as error:
+        raise InputError(
+            f"{store.path}: its lip model cannot be used: {error}. Change to another "
+            "with `asmlip gallery rebuild` and --lips or --built-in-lips."
+        ) from None
 
 
 def _digest(setting: object) -> str:
@@ -107,19 +140,3 @@ def _digest(setting: object) -> str:
     import joblib
 
     return joblib.hash(setting)
-
-
-def _spec_of(system: System) -> str | None:
-    """Find the name and settings that make ``system``, so that commands can open its gallery."""
-    for name in SYSTEM_NAMES if type(system).__module__.startswith("asmlip.") else ():
-        if type(plain := make_system(name)) is type(system):
-            changed = [
-                f"{key}={'x'.join(map(str, value)) if isinstance(value, tuple) else value}"
-                for key, value in _settings(system).items()
-                if value != getattr(plain, key)
-            ]
-            spec = f"{name}:{','.join(changed)}".rstrip(":")
-            with suppress(InputError):
-                if make_system(spec) == system:
-                    return spec
-    return None

@@ -5,6 +5,9 @@ import json
 import math
 import os
 import sqlite3
+import sys
+import time
+import weakref
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -35,8 +38,14 @@ _SCHEMA = f"""
     {"".join(f"CREATE TABLE {name} (checksum INTEGER, {row});" for name, row in _TABLES.items())}
 """
 _PATIENCE = 3600  # seconds to wait for another command, which may be rebuilding
+_QUIET_WAIT = 1.0
+_ATTEMPT = 0.05
 _QUICK_TO_READ = 32 * 2**20  # bytes
 _SMALL_IN_MEMORY = 256 * 2**20
+
+
+class ReadOnlyError(InputError):
+    """The gallery or its folder cannot be written."""
 
 
 class Entry(NamedTuple):
@@ -55,7 +64,7 @@ class Store:
     """The rows of a gallery during one transaction."""
 
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
-        self.path = path
+        self.path, self._connection = path, connection
         self._sql, self._blob = connection.execute, connection.blobopen
         self.stamp = self.find("meta", "stamp")  # every change replaces it
 
@@ -76,6 +85,10 @@ class Store:
         if (value := self.find(table, key)) is None:
             raise _damaged(self.path, f"a row of its {table} is missing")
         return value
+
+    def arrays(self, table: str, key: str | int) -> dict[str, Array]:
+        """Return the arrays in a row that must be there."""
+        return unpack(self.get(table, key))
 
     def put(self, table: str, *row: Any) -> None:
         """Add a row, or replace the one with the same key."""
@@ -105,6 +118,14 @@ class Store:
         """Return the clips, in the order of their enrolment."""
         return [Entry(*row) for row in self.rows("clips")]
 
+    def in_memory(self) -> "Store":
+        """Return a copy that can be changed, and is never saved."""
+        memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        self._connection.backup(memory)
+        copy = Store(self.path, memory)
+        weakref.finalize(copy, memory.close)
+        return copy
+
     def verify(self, *, if_quick: bool = False) -> None:
         """Look for damage in the whole file, and not only in the rows that get read."""
         if if_quick and self.path.stat().st_size > _QUICK_TO_READ:
@@ -120,7 +141,9 @@ class Store:
 def transaction(path: Path, *, write: bool = False) -> Iterator[Store]:
     """Give a consistent view of the file. Changes reach the disk together at the end, or never."""
     with _connection(path) as connection:
-        connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        # A writer takes its whole lock now or not at all, so while it waits it blocks nobody.
+        _patiently(path, connection, "BEGIN EXCLUSIVE" if write else "BEGIN")
+        _patiently(path, connection, "PRAGMA schema_version")  # takes a reader's lock
         application, version = (
             connection.execute(f"PRAGMA {name}").fetchone()[0]
             for name in ("application_id", "user_version")
@@ -174,7 +197,7 @@ def compact(path: Path) -> None:
     with _connection(path) as connection:
         if path.stat().st_size < _SMALL_IN_MEMORY:
             connection.execute("PRAGMA temp_store = MEMORY")
-        connection.execute("VACUUM")
+        _patiently(path, connection, "VACUUM")
 
 
 def pack(arrays: Arrays) -> bytes:
@@ -232,15 +255,31 @@ def _connection(path: Path) -> Iterator[sqlite3.Connection]:
         raise InputError(f"{path}: there is no such gallery. `asmlip enroll` starts one.")
     if not path.is_file():
         raise _foreign(path)
-    address = f"{path.resolve().as_uri()}?mode=rw"
     try:
-        # Closing rolls back whatever was not committed.
-        with closing(sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)) as opened:
+        opened = sqlite3.connect(path.resolve(), timeout=_ATTEMPT, isolation_level=None)
+        with closing(opened):  # which rolls back whatever was not committed
             for setting in ("secure_delete = ON", "synchronous = EXTRA", "trusted_schema = OFF"):
-                opened.execute(f"PRAGMA {setting}")
+                _patiently(path, opened, f"PRAGMA {setting}")
             yield opened
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         raise _explained(path, error) from None
+
+
+def _patiently(path: Path, connection: sqlite3.Connection, statement: str) -> None:
+    """Wait for a lock in Python, where Ctrl-C is heard, and not inside SQLite."""
+    started, announced = time.monotonic(), False
+    while True:
+        try:
+            connection.execute(statement).fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            waited = time.monotonic() - started
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or waited > _PATIENCE:
+                raise
+        if waited > _QUIET_WAIT and not announced:
+            announced = True
+            print(f"{path}: waiting for another program to finish with it.", file=sys.stderr)
+        time.sleep(_ATTEMPT)
 
 
 def _explained(path: Path, error: Exception) -> InputError:
@@ -252,7 +291,7 @@ def _explained(path: Path, error: Exception) -> InputError:
         case sqlite3.SQLITE_BUSY:
             cause = "another program has kept the gallery locked for too long"
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
-            cause = "you lack permission for the gallery or its folder"
+            return ReadOnlyError(f"{path}: you lack permission for the gallery or its folder.")
         case sqlite3.SQLITE_TOOBIG:
             cause = "a clip or a model is over the limit of 1 GB. Use shorter or fewer clips"
         case _:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
-from asmlip.arrays import Array
 from asmlip.lips.model import LipModel
 from asmlip.lips.mouth import MOUTH_WIDTH, WINDOW, Mouth
 from asmlip.lips.sampling import grid, middle, sample, to_grey
@@ -31,15 +31,6 @@ def refilm(mouth: Mouth, lips: LipModel, rng: np.random.Generator) -> Mouth:
         light, dtype=np.float32
     )
     video *= np.float32(rng.uniform(70, 170)) / video.mean()
-    focus = rng.uniform(0.2, 1.3)
-    video = _blur(WINDOW[0], focus) @ video @ _blur(WINDOW[1], focus)
+    video = gaussian_filter(video, rng.uniform(0.2, 1.3), axes=(1, 2))
     video += rng.standard_normal(video.shape, np.float32) * np.float32(rng.uniform(0, 2.5))
     return retrack(replace(mouth, video=to_grey(video)), lips)
-
-
-def _blur(size: int, sigma: float) -> Array:
-    """Return the symmetric matrix of a Gaussian blur, mirrored at the borders."""
-    at = np.arange(size)
-    lags = np.array([at - at[:, None], at + at[:, None] + 1, 2 * size - 1 - at - at[:, None]])
-    weights = np.exp(-0.5 * np.minimum((lags / sigma) ** 2, 50)).sum(axis=0)
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

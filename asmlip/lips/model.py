@@ -100,6 +100,11 @@ def load_lips(path: Path | str | None = None) -> LipModel:
         raise InputError(f"{path}: not a usable lip model: {error}.") from None
 
 
+def as_lips(lips: LipModel | Path | str | None) -> LipModel:
+    """Take a model, its file, or None for the one that ships with asmlip."""
+    return lips if isinstance(lips, LipModel) else load_lips(lips or None)
+
+
 @cache
 def _shipped() -> LipModel:
     return LipModel.from_arrays(from_bytes((MODELS / "lips.npz").read_bytes()))

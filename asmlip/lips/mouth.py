@@ -21,6 +21,9 @@ class Mouth:
     coverage: float  # the share of the clip's frames in which the lips were found
     fingerprints: Array  # (N,) uint64, a hash of each decoded frame that shows the lips
 
+    def __len__(self) -> int:
+        return len(self.video)
+
     def __getitem__(self, frames: slice | Array) -> "Mouth":
         """Return some of the frames."""
         parts = {name: getattr(self, name)[frames] for name in ("video", "contours", "confidence")}

@@ -1,15 +1,18 @@
 """The four steps that the evaluator and the gallery know a system by."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+
+import numpy as np
 
 from asmlip.arrays import Array, Arrays
-from asmlip.lips import LipModel, Mouth
-
-if TYPE_CHECKING:
-    from hmm import HMM
+from asmlip.errors import InputError
+from asmlip.lips import LipModel, Mouth, read_mouth
+from asmlip.systems.recordings import FeatureFile, Recording, read_feature_file
+from hmm import HMM
 
 
 @dataclass(frozen=True)
@@ -21,12 +24,18 @@ class Sample:
     word: str | None = None
 
 
+Scorer: TypeAlias = Callable[[Sequence[Sample]], Array]
+
+
 @dataclass(frozen=True)
 class System(ABC):
     """A front end and its speaker models. A subclass's dataclass fields are its settings.
 
     Whatever a system learns is a mapping of names to arrays, so it is stored without pickle.
     """
+
+    cohort: bool = field(default=False, kw_only=True)
+    """Whether the recogniser normalises this system's scores by each probe's best."""
 
     min_speakers: ClassVar[int] = 1
     """How many speakers `train` needs."""
@@ -57,11 +66,15 @@ class System(ABC):
     def score(self, shared: Arrays, models: Sequence[Arrays], probes: Sequence[Sample]) -> Array:
         """Return probes × speakers scores, higher for a better match, each row on its own."""
 
+    def scorer(self, shared: Arrays, models: Sequence[Arrays]) -> Scorer:
+        """Return `score` for fixed models. Write this if preparing them is worth doing once."""
+        return partial(self.score, shared, models)
+
     def export(self, shared: Arrays, features: Array) -> Array:
         """Return a probe's features as the 2-D array that the speaker models see."""
         return features
 
-    def hmms(self, shared: Arrays, model: Arrays) -> "dict[str | None, HMM]":
+    def hmms(self, shared: Arrays, model: Arrays) -> dict[str | None, HMM]:
         """Return a speaker's HMMs by word, with None for the text-independent one."""
         return {}
 
@@ -71,13 +84,38 @@ class System(ABC):
 
     @property
     def revision(self) -> str:
-        """Text that changes whenever stored features or models would no longer be comparable."""
+        """Text for any change that makes stored models stale, but leaves the features alone."""
         return ""
 
     @property
     def trained_on(self) -> tuple[str, ...]:
         """The speakers whose clips went into any model that ships with this system."""
         return ()
+
+    @property
+    def built_in(self) -> bool:
+        """Whether this is asmlip's code, and not a user's."""
+        return type(self).__module__.startswith("asmlip.systems.")
+
+    @property
+    def augments(self) -> bool:
+        """Whether a clip's features for enrolment can differ from its features as a probe."""
+        return type(self).extract_enrolment is not System.extract_enrolment
+
+    @property
+    def reader(self) -> Callable[..., Recording]:
+        """The function that reads a clip for this system, with the arguments of `read_mouth`."""
+        return read_feature_file if self.reads_feature_files else read_mouth
+
+    def features_of(
+        self, recording: Recording, lips: LipModel, *, enrolment: bool = False
+    ) -> Array:
+        """Return the features of what `reader` gave."""
+        if isinstance(recording, FeatureFile) != self.reads_feature_files:
+            raise InputError("video and feature files cannot take each other's place.")
+        if isinstance(recording, FeatureFile):
+            return recording.features
+        return np.asarray((self.extract_enrolment if enrolment else self.extract)(recording, lips))
 
 
 @dataclass(frozen=True)
@@ -98,19 +136,27 @@ class IncrementalSystem(System):
 
     def train(self, samples: Sequence[Sample]) -> Arrays:
         totals: Arrays = {}
-        for own in by_speaker(samples).values():
-            totals = add_statistics(totals, self.statistics(own))
+        for clips in by_speaker(samples).values():
+            totals = add_statistics(totals, self.statistics(clips))
         return self.train_from(totals)
 
 
-def add_statistics(totals: Arrays, statistics: Arrays, sign: int = 1) -> Arrays:
+def add_statistics(totals: Arrays, statistics: Arrays, sign: int = 1) -> dict[str, Array]:
     """Return the totals with one speaker's `statistics` added, or with -1 taken away."""
     return {name: totals.get(name, 0) + sign * value for name, value in statistics.items()}
 
 
-def by_speaker(samples: Sequence[Sample]) -> dict[str | None, list[Sample]]:
-    """Group samples by speaker, in the order of first appearance."""
-    groups: dict[str | None, list[Sample]] = {}
-    for sample in samples:
-        groups.setdefault(sample.speaker, []).append(sample)
+class _HasSpeaker(Protocol):
+    @property
+    def speaker(self) -> Any: ...
+
+
+_Item = TypeVar("_Item", bound=_HasSpeaker)
+
+
+def by_speaker(items: Iterable[_Item]) -> dict[str, list[_Item]]:
+    """Group samples or rows by speaker, in the order of first appearance."""
+    groups: dict[str, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(item.speaker, []).append(item)
     return groups

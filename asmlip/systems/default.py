@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -16,7 +15,6 @@ from asmlip.lips.cameras import refilm
 from asmlip.systems.background import Background, load_background
 from asmlip.systems.base import IncrementalSystem, Sample
 
-_VERSION = 1  # raise it when features or models change their meaning
 _REFILMED_FRAMES = 16  # of a clip, through each simulated camera
 _PRIOR_CLIPS = 4.0  # what the background's covariance counts for against the gallery's
 _PRIOR_SPEAKERS = 3.0  # and its mean
@@ -36,7 +34,6 @@ class Default(IncrementalSystem):
 
     cameras: int = 6  # simulated ones that each enrolment clip is also seen through
     adapt: bool = True  # whether the shared transform learns from those enrolled
-    cohort: bool = True  # whether a speaker loses by another's matching better
     words: bool = True  # whether to use the word, where every speaker has enrolled it
     background: str = ""  # a background model's file, in place of the shipped one
 
@@ -52,7 +49,7 @@ class Default(IncrementalSystem):
 
     @property
     def revision(self) -> str:
-        return f"{_VERSION}-{self._background.digest}"
+        return self._background.digest
 
     @property
     def trained_on(self) -> tuple[str, ...]:
@@ -114,14 +111,12 @@ class Default(IncrementalSystem):
         for word in set(words):
             rows = [row for row, own in enumerate(words) if own == word]
             frames = [self.export(shared, probes[row].features) for row in rows]
-            likelihoods = hmm.score(_bank(self, _Same((shared, *models)), word), frames)
+            means = [model["means"][model["words"].tolist().index(word)] for model in models]
+            likelihoods = hmm.score(self._hmms(shared, np.array(means)), frames)
             ratios = likelihoods[:, 1:] - likelihoods[:, :1]
             # For a mean of unit length and the parent's of zero, a frame's log-likelihood ratio
             # is (frame · mean − ½) / variance.
             scores[rows] = _VARIANCE * ratios / [[len(clip)] for clip in frames] + 0.5
-        if self.cohort and scores.size:
-            # The best score stays, so a threshold means the same in a gallery of any size.
-            scores -= scores.max(axis=1, keepdims=True) - scores
         # Centring took away what the speakers have in common. With it, galleries share one scale.
         return shared["common"] + (1 - shared["common"]) * scores
 
@@ -152,24 +147,6 @@ class Default(IncrementalSystem):
         origin = replace(speech, means=np.zeros_like(speech.means), variances=np.array(_VARIANCE))
         speakers = hmm.variants(origin, means=(rows / _lengths(rows)).reshape(means.shape))
         return [origin, *speakers]
-
-
-class _Same(tuple[Arrays, ...]):
-    """A key that matches only the very same objects."""
-
-    def __hash__(self) -> int:
-        return hash(tuple(map(id, self)))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and list(map(id, self)) == list(map(id, other))
-
-
-@lru_cache(maxsize=1)
-def _bank(system: Default, key: _Same, word: str) -> list[hmm.HMM]:
-    """Return the HMMs of a word. Making thousands costs more than scoring a clip against them."""
-    shared, *models = key
-    means = [model["means"][model["words"].tolist().index(word)] for model in models]
-    return system._hmms(shared, np.array(means))
 
 
 def _mean(samples: Sequence[Sample]) -> Array:

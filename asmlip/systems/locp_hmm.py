@@ -49,7 +49,7 @@ class _LocpFrames(SequenceSystem):
     def fit_projection(self, samples: Sequence[Sample]) -> Arrays:
         speakers = by_speaker(samples)
         each = max(self.anchors // len(speakers), 3)
-        spread = [np.concatenate(list(self._spread(own, each))) for own in speakers.values()]
+        spread = [np.concatenate(list(self._spread(clips, each))) for clips in speakers.values()]
         labels = np.repeat(np.arange(len(spread)), [len(windows) for windows in spread])
         fit = fit_discriminant(np.concatenate(spread), labels, delta=self.delta)
         return {"anchors": fit.training, "weights": fit.weights, "scale": np.array(fit.scale)}

@@ -1,30 +1,37 @@
 """Systems by name: ``NAME[:key=value,...]``."""
 
-import dataclasses
-import importlib
 import math
+from dataclasses import fields, replace
 from typing import Any
 
 from asmlip.errors import InputError
 from asmlip.systems.base import System
+from asmlip.systems.chan import TopChi2, TopKDA, TopLDA
+from asmlip.systems.default import Default
+from asmlip.systems.features import FeaturesTD, FeaturesTI
+from asmlip.systems.locp_hmm import LocpHmmTD, LocpHmmTI
+from asmlip.systems.luettin import AsmTD, AsmTI
 
-# name -> (module, class, the settings that the name itself fixes). A module is imported only
-# when one of its systems is asked for.
-_SYSTEMS: dict[str, tuple[str, str, dict[str, str]]] = {
-    "default": ("default", "Default", {}),
-    **{
-        f"asm-{mode}{suffix}": ("luettin", f"Asm{mode.upper()}", {"parts": parts})
-        for mode in ("td", "ti")
-        for suffix, parts in (("", "both"), ("-shape", "shape"), ("-intensity", "intensity"))
-    },
-    **{
-        f"{code}-{classifier.lower()}": ("chan", f"Top{classifier}", {"code": code})
-        for code in ("locp", "lbp")
-        for classifier in ("KDA", "LDA", "Chi2")
-    },
-    **{f"locp-hmm-{mode}": ("locp_hmm", f"LocpHmm{mode.upper()}", {}) for mode in ("td", "ti")},
-    **{f"features-{mode}": ("features", f"Features{mode.upper()}", {}) for mode in ("td", "ti")},
+_SYSTEMS: dict[str, System] = {
+    "default": Default(),
+    "asm-td": AsmTD(),
+    "asm-td-shape": AsmTD(parts="shape"),
+    "asm-td-intensity": AsmTD(parts="intensity"),
+    "asm-ti": AsmTI(),
+    "asm-ti-shape": AsmTI(parts="shape"),
+    "asm-ti-intensity": AsmTI(parts="intensity"),
+    "locp-kda": TopKDA(),
+    "locp-lda": TopLDA(),
+    "locp-chi2": TopChi2(),
+    "lbp-kda": TopKDA(code="lbp"),
+    "lbp-lda": TopLDA(code="lbp"),
+    "lbp-chi2": TopChi2(code="lbp"),
+    "locp-hmm-td": LocpHmmTD(),
+    "locp-hmm-ti": LocpHmmTI(),
+    "features-td": FeaturesTD(),
+    "features-ti": FeaturesTI(),
 }
+_FIXED_BY_NAME = ("parts", "code")
 
 SYSTEM_NAMES = tuple(_SYSTEMS)
 
@@ -32,11 +39,9 @@ SYSTEM_NAMES = tuple(_SYSTEMS)
 def make_system(spec: str) -> System:
     """Return the system that ``spec`` names, such as ``asm-ti:states=5,mixtures=2``."""
     name, _, written = (part.strip() for part in spec.partition(":"))
-    if name.lower() not in _SYSTEMS:
+    if (plain := _SYSTEMS.get(name.lower())) is None:
         raise InputError(f"There is no system {name!r}. Choose from {', '.join(_SYSTEMS)}.")
-    module, class_name, fixed = _SYSTEMS[name.lower()]
-    kind = getattr(importlib.import_module(f"asmlip.systems.{module}"), class_name)
-    defaults = {f.name: f.default for f in dataclasses.fields(kind) if f.name not in fixed}
+    defaults = {k: v for k, v in settings_of(plain).items() if k not in _FIXED_BY_NAME}
     settings: dict[str, Any] = {}
     try:
         for item in filter(str.strip, written.split(",")):
@@ -47,9 +52,32 @@ def make_system(spec: str) -> System:
             if key in settings:
                 raise InputError(f"{key} is given twice.")
             settings[key] = _convert(key, text, defaults[key])
-        return kind(**fixed, **settings)
+        return replace(plain, **settings)
     except InputError as error:
         raise InputError(f"{spec}: {error}") from None
+
+
+def settings_of(system: System) -> dict[str, Any]:
+    """Return a system's dataclass fields, with those that every system has last."""
+    ordered = sorted(fields(system), key=lambda field: bool(field.kw_only))
+    return {field.name: getattr(system, field.name) for field in ordered}
+
+
+def spec_of(system: System) -> str | None:
+    """Undo `make_system`, or return None for a system that no name stands for."""
+    for name, plain in _SYSTEMS.items():
+        if type(plain) is type(system):
+            changed = {k: v for k, v in settings_of(system).items() if v != getattr(plain, k)}
+            if changed.keys().isdisjoint(_FIXED_BY_NAME):
+                written = ",".join(f"{key}={_written(value)}" for key, value in changed.items())
+                return f"{name}:{written}" if written else name
+    return None
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, tuple):
+        return "x".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _convert(key: str, text: str, default: Any) -> Any:
@@ -64,5 +92,4 @@ def _convert(key: str, text: str, default: Any) -> Any:
             return value
     except (KeyError, ValueError):
         pass
-    example = "x".join(map(str, default)) if isinstance(default, tuple) else str(default).lower()
-    raise InputError(f"{key} takes a value such as {example}, not {text!r}.")
+    raise InputError(f"{key} takes a value such as {_written(default)}, not {text!r}.")

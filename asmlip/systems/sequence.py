@@ -31,7 +31,7 @@ class SequenceSystem(System):
 
     min_speakers: ClassVar[int] = 3
 
-    _own: ClassVar[tuple[str, ...]]
+    _speaker_parameters: ClassVar[tuple[str, ...]]
     """What a speaker's model holds. Everything else is its parent's, and is stored once."""
 
     def __post_init__(self) -> None:
@@ -75,7 +75,9 @@ class SequenceSystem(System):
     def enrol(self, shared: Arrays, samples: Sequence[Sample]) -> Arrays:
         words = self._frames_by_word(shared, samples)
         parents = [_parent(shared, word) for word in words]
-        return _pack(words, self._train_speaker(parents, list(words.values())), self._own)
+        return _pack(
+            words, self._train_speaker(parents, list(words.values())), self._speaker_parameters
+        )
 
     def score(self, shared: Arrays, models: Sequence[Arrays], probes: Sequence[Sample]) -> Array:
         scores = np.empty((len(probes), len(models)))
@@ -104,8 +106,11 @@ class SequenceSystem(System):
 
     def _speakers(self, parent: hmm.HMM, models: Sequence[Arrays], word: str) -> list[hmm.HMM]:
         places = [(model, _place(model["words"], word)) for model in models]
-        own = {name: [model[name][place] for model, place in places] for name in self._own}
-        return hmm.variants(parent, **own)
+        stacks = {
+            name: [model[name][place] for model, place in places]
+            for name in self._speaker_parameters
+        }
+        return hmm.variants(parent, **stacks)
 
     def _rows_by_word(self, samples: Sequence[Sample]) -> dict[str, list[int]]:
         rows: dict[str, list[int]] = {}
@@ -128,7 +133,7 @@ class TextDependent(SequenceSystem):
     """One model for each speaker and word. Variances are tied, and a word's transitions too."""
 
     needs_word: ClassVar[bool] = True
-    _own = ("means", "weights")
+    _speaker_parameters = ("means", "weights")
 
     def _train_parents(self, words: Sequence[recipes.Clips]) -> list[hmm.HMM]:
         return recipes.td_word_models(words, states=self.states, mixtures=self.mixtures)
@@ -143,7 +148,7 @@ class TextDependent(SequenceSystem):
 class TextIndependent(SequenceSystem):
     """One model for each speaker, whatever the words. Only the variances are tied."""
 
-    _own = ("means", "weights", "transitions", "end")
+    _speaker_parameters = ("means", "weights", "transitions", "end")
 
     def _train_parents(self, words: Sequence[recipes.Clips]) -> list[hmm.HMM]:
         return [recipes.ti_global_model(words[0], states=self.states, mixtures=self.mixtures)]

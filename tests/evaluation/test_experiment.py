@@ -37,7 +37,8 @@ def test_each_step_sees_only_its_own_rows(feature_rows, on_files, tmp_path):
             return {}
 
     result = evaluate(rows, [Spy()], tmp_path / "out", report=False)
-    assert trained == [["a", "b", "c"]]
+    # Then for a gallery, which has no background, and for its threshold.
+    assert trained == [["a", "b", "c"], ["a", "b"], ["b"], ["a"]]
     assert matrix(result, "Spy", 2).shape == (4, 2)
     assert result.systems["Spy"].hter.far.total == 4  # two strangers against two speakers
     (figures := tmp_path / "out/figures").mkdir()

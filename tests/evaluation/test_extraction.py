@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 import stat
@@ -10,17 +11,19 @@ import pytest
 
 from asmlip import parallel
 from asmlip.errors import InputError
-from asmlip.evaluation import cache, evaluate, extraction
+from asmlip.evaluation import cache, evaluate
 from asmlip.io import write_landmarks
 from asmlip.lips import LipModel, load_lips
 from asmlip.synthetic import render_take
+from asmlip.systems import base
 
 
 @pytest.fixture
 def run(video_rows, tmp_path, monkeypatch):
     """Evaluate, and return the bytes of the first score file. ``run.tracked`` lists the clips."""
-    read_mouth = extraction.read_mouth
+    read_mouth = base.read_mouth
 
+    @functools.wraps(read_mouth)
     def counting(clip, *others, **options):
         run.tracked.append(clip)
         return read_mouth(clip, *others, **options)
@@ -31,7 +34,7 @@ def run(video_rows, tmp_path, monkeypatch):
         run.result = evaluate(rows, systems, tmp_path / "out", **options)
         return (next(iter(run.result.folders.values())) / "scores-test.csv").read_bytes()
 
-    monkeypatch.setattr(extraction, "read_mouth", counting)
+    monkeypatch.setattr(base, "read_mouth", counting)
     return run
 
 
@@ -162,7 +165,7 @@ def test_given_landmarks_take_the_trackers_place(run, nearest, video_rows, tmp_p
 def test_scores_dont_depend_on_the_number_of_workers(run, nearest, tmp_path, monkeypatch):
     alone = run([nearest()])
     monkeypatch.undo()
-    monkeypatch.setattr(parallel, "_WORTH_WORKERS", -1)
+    monkeypatch.setattr(parallel, "_SECONDS_ALONE", -1)
     assert run([nearest()], jobs=2, cache=tmp_path / "other") == alone
 
 

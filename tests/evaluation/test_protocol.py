@@ -7,9 +7,10 @@ import pytest
 
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate
-from asmlip.evaluation.overlap import feature_fingerprints, same_file_problems
+from asmlip.evaluation.overlap import same_file_problems
 from asmlip.evaluation.protocol import Protocol, cautions, trial_problems
 from asmlip.io import Clip
+from asmlip.systems.recordings import feature_fingerprints
 
 
 def changed(rows, line, **fields):

@@ -38,7 +38,7 @@ def test_clip_length_cuts_enrolment_and_probes_alike(script, tmp_path):
 
     rows = script("clip_length.py", "--system", "locp-chi2", "--frames", 8, "--skip", 0.04)
     assert [row[0] for row in rows] == ["8"] and (tmp_path / "clip-length.pdf").exists()
-    mouths = [cache.read(path, ["video"]) for path in (tmp_path / "cache/mouths").iterdir()]
+    mouths = [cache.read(path) for path in (tmp_path / "cache/mouths").iterdir()]
     assert [len(mouth["video"]) for mouth in mouths] == [8] * 9
 
 

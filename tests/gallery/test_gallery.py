@@ -98,7 +98,7 @@ def test_unusable_clips_are_refused_with_the_reason_and_the_batch_goes_on(
 def test_lips_that_the_tracker_doubts_are_no_mouth(people, recording, monkeypatch):
     mouth = read_mouth(recording(0, 3))
     doubtful = dataclasses.replace(mouth, confidence=0.4 * mouth.confidence)
-    monkeypatch.setattr("asmlip.gallery.footage.read_mouth", lambda clip, lips: doubtful)
+    monkeypatch.setattr("asmlip.systems.base.read_mouth", lambda clip, lips: doubtful)
     assert "no mouth" in people.verify("Ada Quill", recording(0, 3))[0].error
 
 
@@ -215,9 +215,7 @@ def test_calibration_on_further_clips_keeps_out_those_strangers(people, recordin
     assert not people.verify("Ada Quill", strangers[0].clip)[0].accepted
 
 
-def test_other_settings_versions_or_lips_are_never_compared(
-    people, recording, brightness, monkeypatch
-):
+def test_other_settings_or_lips_are_never_compared(people, recording, brightness):
     lips = load_lips()
     other_lips = dataclasses.replace(
         lips, profiles=dataclasses.replace(lips.profiles, mean=lips.profiles.mean + 0.01)
@@ -236,15 +234,6 @@ def test_other_settings_versions_or_lips_are_never_compared(
     people.rebuild(lips=other_lips)
     reopened = Gallery(people.path, system=brightness())
     assert reopened.identify(recording(0, 3))[0].speaker == "Ada Quill"
-
-    monkeypatch.setattr(brightness, "revision", "after an upgrade")
-    upgraded = Gallery(people.path, system=brightness())
-    with pytest.raises(InputError, match=r"another version.*rebuild"):
-        upgraded.identify(recording(0))
-    upgraded.remove("Di Frost")
-    assert names(upgraded) == ["Ada Quill", "Bo Marsh", "Cy Wren"]
-    assert upgraded.rebuild() == []
-    assert upgraded.identify(recording(0, 3))[0].speaker == "Ada Quill"
 
 
 def test_a_rebuild_that_suits_no_clip_changes_nothing(people):
@@ -273,7 +262,7 @@ def test_a_published_system_enrols_one_by_one_and_fits_a_threshold(tmp_path, rec
     assert np.isfinite(other.threshold) and not other.accepted
     gallery.calibrate()
     assert gallery.caution is None
-    assert "calibrate` again" in gallery.enroll("0", recording(0, 4)).warnings[0]
+    assert "calibrate` again" in gallery.enroll("0", recording(0, 4)).warnings[-1]
 
 
 def test_without_any_threshold_nobody_is_accepted(tmp_path, recording):
@@ -325,3 +314,41 @@ def test_two_faces_of_one_video_may_be_two_people(shared, tmp_path):
     gallery = Gallery(tmp_path / "new", system="asm-ti")
     rows = [Row(Clip(tmp_path / "both.mp4", face=face), str(face), "") for face in (1, 2)]
     assert [result.added for result in gallery.enroll_list(rows)] == [1, 1]
+
+
+def test_removing_anybody_drops_the_calibration(people):
+    shipped = people.threshold(0.2)
+    assert people.calibrate(far=0.2).threshold != shipped
+    people.remove("Di Frost")
+    assert people.threshold() == shipped
+
+
+def test_check_and_calibrate_predict_both_commands(people, recording):
+    clips = [recording(speaker, 3) for speaker in range(4)]
+    for rates in (people.check().rates, people.calibrate()):
+        assert (rates.named, rates.misnamed, rates.true_claims) == (8, 0, 8)
+        assert (rates.strangers_named, rates.strangers_clips) == (0, 8)
+    decisions = people.identify(clips)
+    assert [decision.speaker for decision in decisions] == names(people)
+    assert decisions[0].threshold == rates.identify_threshold >= rates.threshold
+
+
+def test_a_calibration_that_would_name_nobody_is_not_kept(people, recording):
+    before = people.threshold()
+    with pytest.raises(InputError, match="would name only 0 of 8 true clips"):
+        people.calibrate(far=1e-9)
+    assert people.threshold() == before
+
+
+def test_verify_rejects_a_clip_that_identify_gives_to_somebody_else(people, recording):
+    people.enroll("Twin", recording(4, level=105))
+    [claim] = people.verify("Ada Quill", recording(4, 2, level=105))
+    assert claim.score > claim.threshold and not claim.accepted
+
+
+def test_clips_that_do_not_match_their_name_get_a_warning(people, recording):
+    [other] = people.enroll("Ada Quill", recording(1, 3)).warnings
+    assert "it matches 'Bo Marsh', and not 'Ada Quill'" in other
+    [nobody] = people.enroll("Cy Wren", recording(5)).warnings
+    assert "does not match the earlier clips of 'Cy Wren'" in nobody
+    assert people.enroll("Di Frost", recording(3, 3)).warnings == ()

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.fixture(autouse=True)
 def _track_each_clip_once(monkeypatch):
     """Then an enrolment is mostly writing, which is where a kill or a rival should find it."""
-    monkeypatch.setattr("asmlip.gallery.footage.read_mouth", tracked)
+    monkeypatch.setattr("asmlip.systems.base.read_mouth", tracked)
 
 
 def names(gallery):

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate
 from asmlip.io import Clip
-from asmlip.systems.features import read_feature_file
+from asmlip.systems.recordings import read_feature_file
 from hmm import htk
 
 FRAMES = np.arange(200.0).reshape(100, 2)
@@ -15,8 +15,8 @@ def test_npy_and_htk_are_read_alike_and_cut_by_their_own_rates(tmp_path):
     np.save(tmp_path / "a.npy", FRAMES.astype(">i2"))
     htk.write_features(tmp_path / "a.mfc", FRAMES, period=0.01)
     for name, part in (("a.npy", FRAMES[5:10]), ("a.mfc", FRAMES[20:41])):
-        assert_array_equal(read_feature_file(Clip(tmp_path / name)), FRAMES)
-        assert_array_equal(read_feature_file(Clip(tmp_path / name, 0.2, 0.41)), part)
+        assert_array_equal(read_feature_file(Clip(tmp_path / name)).features, FRAMES)
+        assert_array_equal(read_feature_file(Clip(tmp_path / name, 0.2, 0.41)).features, part)
         with pytest.raises(InputError, match="nothing to read; the file has 100 frames"):
             read_feature_file(Clip(tmp_path / name, 9))
 

@@ -20,7 +20,7 @@ def test_settings_follow_the_name_in_any_case_and_spacing():
         ("asm-ti:state=5", "no setting 'state'. Choose from states"),
         ("asm-ti:states=many", "states takes a value such as 4, not 'many'"),
         ("asm-ti:states=2,states=3", "given twice"),
-        ("default:cohort=perhaps", "such as true"),
+        ("default:cohort=perhaps", "such as false"),
         ("locp-kda:overlap=nan", "overlap takes a value"),
     ],
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from asmlip.arrays import Array
+from asmlip.evaluation.answers import Answers
 from asmlip.io.names import file_names
 from asmlip.metrics.performance import EPC_WEIGHTS, Performance
 from asmlip.parallel import parallel_map
@@ -26,7 +27,10 @@ class Drawing:
 
 
 def draw_figures(
-    systems: Mapping[str, Performance], folder: Path, jobs: int | None = None
+    systems: Mapping[str, Performance],
+    answers: Mapping[str, Answers],
+    folder: Path,
+    jobs: int | None = None,
 ) -> list[Drawing]:
     """Save every figure that the results allow in ``folder``."""
     names = file_names(systems)
@@ -37,19 +41,26 @@ def draw_figures(
         drawings.append(Drawing(kind, system, [folder / f"{stem}.{f}" for f in _FORMATS], draw))
 
     roc = next(iter(systems.values())).verification.roc
-    points = {label: own.verification.roc.curve() for label, own in systems.items()}
+    points = {label: found.verification.roc.curve() for label, found in systems.items()}
     add("det", partial(curves.plot_det, points, trials=(roc.n_impostor, roc.n_genuine)))
-    cmc = {label: (np.arange(len(own.cmc)) + 1, own.cmc) for label, own in systems.items()}
+    cmc = {label: (np.arange(len(found.cmc)) + 1, found.cmc) for label, found in systems.items()}
     add("cmc", partial(curves.plot_cmc, cmc))
     add("roc", partial(curves.plot_roc, points, impostor_trials=roc.n_impostor))
-    if epc := {label: (EPC_WEIGHTS, own.epc) for label, own in systems.items() if own.epc}:
+    if epc := {label: (EPC_WEIGHTS, found.epc) for label, found in systems.items() if found.epc}:
         add("epc", partial(curves.plot_epc, epc))
-    for label, own in systems.items():
-        at = own.decisions.threshold
-        finite = list(filter(np.isfinite, at.values() if isinstance(at, dict) else [at]))
-        draw = partial(scores.plot_distributions, *_histograms(own), thresholds=finite, title=label)
+    for label, found in systems.items():
+        at = found.decisions.threshold
+        lines = {
+            "Dev EER" if found.hter else "EER": at if isinstance(at, dict) else {"": at},
+            "identify": answers[label].identify_thresholds,
+            "verify": answers[label].verify_thresholds,
+        }
+        finite = {name: list(filter(np.isfinite, line.values())) for name, line in lines.items()}
+        draw = partial(
+            scores.plot_distributions, *_histograms(found), thresholds=finite, title=label
+        )
         add("distributions", draw, label)
-        add("confusion", partial(scores.plot_confusion, *_confusion(own), title=label), label)
+        add("confusion", partial(scores.plot_confusion, *_confusion(found), title=label), label)
 
     list(parallel_map(_draw, drawings, jobs=jobs, label="Drawing"))
     return drawings

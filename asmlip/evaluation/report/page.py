@@ -4,35 +4,46 @@ import base64
 import functools
 import io
 import shlex
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
 from PIL import Image
 
 from asmlip.errors import InputError
-from asmlip.evaluation.extraction import Extracted
+from asmlip.evaluation.answers import answer_tables
+from asmlip.evaluation.extraction import CachedClip, Extracted
 from asmlip.evaluation.protocol import Protocol
 from asmlip.evaluation.report.figures import draw_figures
 from asmlip.evaluation.report.mistakes import worst_mistakes
 from asmlip.evaluation.results import Evaluation
 from asmlip.io import Clip
 from asmlip.io.files import replacing
+from asmlip.lips import Mouth
 from asmlip.metrics import tables
 from asmlip.plots.lips import draw_mouth
-from asmlip.systems import make_system
+from asmlip.systems import System, make_system
 
 
 def write_report(
-    path: Path, evaluation: Evaluation, protocol: Protocol, features: Extracted, jobs: int | None
+    path: Path,
+    evaluation: Evaluation,
+    protocol: Protocol,
+    systems: Mapping[str, System],
+    features: Mapping[str, Extracted],
+    jobs: int | None,
 ) -> None:
     """Write the report, and its figures as files in ``figures`` beside it."""
-    drawings = draw_figures(evaluation.systems, path.parent / "figures", jobs)
+    drawings = draw_figures(evaluation.systems, evaluation.answers, path.parent / "figures", jobs)
     probes = {(row.fold, row.id): row for row in protocol.rows if row.role == "test"}
     enrolled = {fold.name: fold.enrolled for fold in protocol.folds}
 
     @functools.cache
-    def strip(clip: Clip) -> str | None:
-        if (mouth := features.mouth(clip)) is None:
+    def strip(label: str, clip: Clip) -> str | None:
+        cached = features[label][clip]
+        mouth = cached.load_recording() if isinstance(cached, CachedClip) else None
+        if not isinstance(mouth, Mouth):
             return None
         buffer = io.BytesIO()
         Image.fromarray(draw_mouth(mouth)).save(buffer, "JPEG", quality=85, subsampling=0)
@@ -44,7 +55,7 @@ def write_report(
             probe = probes[mistake.probe.fold, mistake.probe.id]
             rows = enrolled[probe.fold][mistake.claimed]
             other = min(rows, key=lambda row: (row.word != probe.word, row.line))
-            pictures = {"spoken": strip(probe.clip), "known": strip(other.clip)}
+            pictures = {"spoken": strip(label, probe.clip), "known": strip(label, other.clip)}
             shown.append({**vars(mistake), "enrolment": other, **pictures})
         return shown
 
@@ -59,12 +70,13 @@ def write_report(
         evaluation=evaluation,
         protocol=protocol,
         tables=tables,
+        answers=answer_tables(evaluation.answers),
         figures=[
-            {**vars(own), "source": _embedded(own.paths[0].read_bytes(), "svg+xml")}
-            for own in drawings
+            {**vars(drawing), "source": _embedded(drawing.paths[0].read_bytes(), "svg+xml")}
+            for drawing in drawings
         ],
         errors={label: errors(label) for label in evaluation.systems},
-        command=_command(evaluation, features, path.parent),
+        command=_command(evaluation, systems, path.parent),
     )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
@@ -74,18 +86,22 @@ def _embedded(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _command(evaluation: Evaluation, features: Extracted, out: Path) -> str | None:
+def _command(evaluation: Evaluation, systems: Mapping[str, System], out: Path) -> str | None:
     """Return the command that repeats the run, unless only Python can."""
     settings = evaluation.settings
+    cohort = all(system.cohort for system in systems.values())
     try:
-        if any(make_system(label) != system for label, system in features.systems.items()):
-            return None
+        named = {label: make_system(label) for label in systems}
     except InputError:
         return None
-    if not settings["protocol"]:
+    if cohort:
+        named = {label: replace(system, cohort=True) for label, system in named.items()}
+    if named != systems or not settings["protocol"]:
         return None
     words = ["asmlip", "evaluate", settings["protocol"]["path"], "--out", str(out)]
-    for label in features.systems:
+    if cohort:
+        words.append("--cohort")
+    for label in systems:
         words += ["--system", label]
     for name in ("lips", "tracks"):
         if settings[name] and settings[name]["path"]:

@@ -1,0 +1,70 @@
+"""Clips as a gallery takes them: read in parallel, refused unless they pass, and scored."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from asmlip.arrays import Array
+from asmlip.errors import InputError
+from asmlip.gallery.setup import Setup
+from asmlip.io import Clip
+from asmlip.parallel import parallel_map
+from asmlip.recognition import CheckedClip, Recogniser, read_clip
+from asmlip.recognition.recogniser import PROBES_AT_ONCE
+from asmlip.systems import Sample
+
+
+class Accepted(NamedTuple):
+    """A clip that passed the checks, with its features."""
+
+    clip: CheckedClip
+    probe: Array
+    enrolment: Array
+
+
+def accept(setup: Setup, clip: CheckedClip, *, enrol: bool) -> Accepted:
+    """Extract a clip's features, or raise InputError with its refusal."""
+    if clip.refusal:
+        raise InputError(clip.refusal)
+    probe = clip.features(setup.system, setup.lips)
+    if enrol and setup.system.augments:
+        return Accepted(clip, probe, clip.features(setup.system, setup.lips, enrolment=True))
+    return Accepted(clip, probe, probe)
+
+
+def read_clips(
+    setup: Setup, clips: Sequence[Clip], jobs: int | None, *, enrol: bool = False
+) -> Iterator[Accepted | InputError]:
+    """Stream each clip's features, or its error, so that a batch goes on."""
+    return parallel_map(partial(_read, setup, enrol), clips, jobs=jobs, label="Tracking")
+
+
+def score_clips(
+    recogniser: Recogniser, clips: Iterable[tuple[Accepted | InputError, str | None]]
+) -> Iterator[tuple[CheckedClip, Array] | InputError]:
+    """Stream a row of scores for each clip and its word. Many at a time cost less than singly."""
+    waiting = iter(clips)
+    while chunk := list(islice(waiting, PROBES_AT_ONCE)):
+        probes = [Sample(c.probe, word=word) for c, word in chunk if isinstance(c, Accepted)]
+        scores, errors = recogniser.score(probes)
+        rows = iter(enumerate(scores))
+        for accepted, _ in chunk:
+            if isinstance(accepted, InputError):
+                yield accepted
+                continue
+            row, found = next(rows)
+            if np.isfinite(found).any():
+                yield accepted.clip, found
+            else:
+                cause = errors.get(row, "it got no finite score.")
+                yield InputError(f"{accepted.clip.source}: {cause}")
+
+
+def _read(setup: Setup, enrol: bool, clip: Clip) -> Accepted | InputError:
+    try:
+        return accept(setup, read_clip(clip, setup.system, setup.lips), enrol=enrol)
+    except InputError as error:
+        return error

@@ -1,0 +1,87 @@
+"""From a clip to its features, with the checks that a gallery makes on the way."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+
+import numpy as np
+
+from asmlip.arrays import Array
+from asmlip.errors import InputError
+from asmlip.io import FRAME_RATE, Clip
+from asmlip.lips import LipModel, Mouth, moving_frames
+from asmlip.systems import System
+from asmlip.systems.recordings import Recording
+
+MIN_FRAMES = 8
+_LEAST_CONFIDENCE = 0.6  # of the typical frame; the tracker finds doubtful lips in any pattern
+_LONGEST_PAUSE = 37  # frames; a longer still stretch is left out
+
+
+@dataclass(frozen=True)
+class CheckedClip:
+    """A recording, the frames of it that count, and why a gallery refuses it, if it does."""
+
+    source: str
+    recording: Recording
+    usable: Array  # (T,) bool
+    refusal: str | None
+
+    @property
+    def frames(self) -> int:
+        return int(self.usable.sum())
+
+    def features(self, system: System, lips: LipModel, *, enrolment: bool = False) -> Array:
+        """Return a system's features of the usable frames, or raise InputError naming the clip."""
+        try:
+            # Indexing makes a copy, so a system that works in place spoils nothing.
+            return system.features_of(self.recording[self.usable], lips, enrolment=enrolment)
+        except InputError as error:
+            raise InputError(f"{self.source}: {error}") from None
+
+
+def read_clip(clip: Clip, system: System, lips: LipModel) -> CheckedClip:
+    """Read a clip as ``system`` reads them, and check it."""
+    return check_clip(str(clip), system.reader(clip, lips))
+
+
+def check_clip(source: str, recording: Recording) -> CheckedClip:
+    """Choose the usable frames. A refused clip keeps them all, so that it can still be scored."""
+    usable = np.ones(len(recording), bool)
+    if isinstance(recording, Mouth):
+        moving = moving_frames(recording)
+        if not (cause := _refusal(recording, moving)):
+            usable = _without_long_pauses(moving)
+    else:
+        cause = _too_short(len(recording))
+    return CheckedClip(source, recording, usable, cause and f"{source}: {cause}")
+
+
+def is_repeat(fingerprints: Array, enrolled: Set[int]) -> bool:
+    """Whether most of a clip's frames are among those that its speaker has enrolled."""
+    frames = set(fingerprints.tolist())
+    return 2 * len(frames & enrolled) > len(frames)
+
+
+def _refusal(mouth: Mouth, moving: Array) -> str | None:
+    found = mouth.confidence[mouth.confidence > 0]
+    if not found.size or np.median(found) < _LEAST_CONFIDENCE:
+        return "no mouth can be made out. The speaker must face the camera, well lit."
+    if len(mouth) < MIN_FRAMES:
+        return _too_short(len(mouth))
+    if not moving.any():
+        return "the mouth never moves, as in a photograph. Use a clip in which the person speaks."
+    return _too_short(int(moving.sum()))
+
+
+def _too_short(frames: int) -> str | None:
+    if frames >= MIN_FRAMES:
+        return None
+    return (
+        f"too few usable frames: {frames}, where {MIN_FRAMES} "
+        f"({MIN_FRAMES / FRAME_RATE:g} s of speech) are needed. Use a longer clip."
+    )
+
+
+def _without_long_pauses(moving: Array) -> Array:
+    pause = moving.cumsum()  # the frames of one pause share a number
+    return moving | (np.bincount(pause, ~moving)[pause] <= _LONGEST_PAUSE)

@@ -1,0 +1,105 @@
+"""Scores of enrolled clips against models that have not seen them, and the threshold they give."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from asmlip.arrays import Array
+from asmlip.recognition.recogniser import PROBES_AT_ONCE, Recogniser, StoredSample
+from asmlip.recognition.thresholds import DEFAULT_FAR, MIN_SCORES, Calibration, far_per_speaker
+from asmlip.systems.base import by_speaker
+
+_MOST_ROUNDS = 20
+_STRANGER_GROUPS = 5
+
+
+class HeldOut(NamedTuple):
+    """P clips that the models had not seen, against a recogniser's N speakers."""
+
+    speakers: list[str]  # (P,) who is in each
+    scores: Array  # (P, N), NaN where none was made
+
+
+def leave_clips_out(
+    recogniser: Recogniser, clips: Sequence[StoredSample], enough: float = math.inf
+) -> HeldOut:
+    """Score each clip against models that lack it. A round takes one clip of every speaker."""
+    groups = [group for group in by_speaker(clips).values() if len(group) > 1]
+    if recogniser.system.needs_word:  # a word's only take cannot be spared
+        groups = [[c for c in g if sum(o.word == c.word for o in g) > 1] for g in groups]
+    count = min(max(map(len, groups), default=0), _MOST_ROUNDS)
+    rounds = [[clip for group in groups for clip in group[k::count]] for k in range(count)]
+    return _held_out(recogniser, clips, rounds, enough)
+
+
+def leave_speakers_out(
+    recogniser: Recogniser, clips: Sequence[StoredSample], enough: float = math.inf
+) -> HeldOut:
+    """Score each clip as a stranger's, against models trained without its speaker.
+
+    A system that has learned to tell a speaker from the others scores that speaker's false claims
+    lower than a real stranger's, so only these scores give a threshold that holds for strangers.
+    """
+    groups, system = list(by_speaker(clips).values()), recogniser.system
+    # The published systems can be trained on two speakers, if not well enough for other uses.
+    spare = len(groups) - (min(system.min_speakers, 2) if system.built_in else system.min_speakers)
+    count = 0
+    if spare > 0:
+        count = min(len(groups), max(_STRANGER_GROUPS, math.ceil(len(groups) / spare)))
+    rounds = [[clip for group in groups[k::count] for clip in group] for k in range(count)]
+    return _held_out(recogniser, clips, rounds, enough)
+
+
+def calibrate(recogniser: Recogniser, strangers: HeldOut, enrolled: HeldOut) -> Calibration | None:
+    """Fit a threshold to strangers' claims, or return None if there are too few.
+
+    A tail drawn from a few people can pass over every true claim. So at the default rate, the
+    threshold of `identify` stays under the point of fewest errors: halfway between a typical
+    stranger's best score and a typical true claim. It still turns away three strangers in four.
+    """
+    claims = strangers.scores[np.isfinite(strangers.scores)]
+    if len(claims) < MIN_SCORES:
+        return None
+    fitted = Calibration.fit(claims, len(set(strangers.speakers)))
+    true = enrolled.scores[recogniser.true_claims(enrolled.speakers)]
+    if not (true := true[np.isfinite(true)]).size:
+        return fitted
+    best = np.fmax.reduce(strangers.scores, axis=1)
+    typical, high = np.quantile(best[np.isfinite(best)], [0.5, 0.75])
+    ceiling = max((typical + np.median(true)) / 2, math.nextafter(high, math.inf))
+    return fitted.held_to(float(ceiling), far_per_speaker(DEFAULT_FAR, len(recogniser.models)))
+
+
+def with_threshold(recogniser: Recogniser, clips: Sequence[StoredSample]) -> Recogniser:
+    """Estimate a threshold from the enrolled ``clips``, if the recogniser has none."""
+    if recogniser.decides:
+        return recogniser
+    strangers = leave_speakers_out(recogniser, clips, enough=100)
+    enrolled = leave_clips_out(recogniser, clips, enough=24)
+    return replace(recogniser, calibration=calibrate(recogniser, strangers, enrolled))
+
+
+def _held_out(
+    recogniser: Recogniser,
+    clips: Sequence[StoredSample],
+    rounds: Sequence[Sequence[StoredSample]],
+    enough: float,
+) -> HeldOut:
+    """Retrain without each round's clips and score them, until there are ``enough``."""
+    column = {name: index for index, name in enumerate(recogniser.models)}
+    speakers, rows = [], [np.empty((0, len(column)))]
+    for left_out in rounds:
+        excluded = set(left_out)
+        without = Recogniser.train(recogniser.system, [c for c in clips if c not in excluded])
+        for start in range(0, len(left_out), PROBES_AT_ONCE):
+            chunk = left_out[start : start + PROBES_AT_ONCE]
+            scores, _ = without.score([clip.as_probe() for clip in chunk])
+            rows.append(np.full((len(chunk), len(column)), np.nan))
+            rows[-1][:, [column[name] for name in without.models]] = scores
+        speakers += [clip.speaker for clip in left_out]
+        if len(speakers) >= enough:
+            break
+    return HeldOut(speakers, np.concatenate(rows))
