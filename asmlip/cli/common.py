@@ -1,6 +1,8 @@
 """Options and messages that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -33,3 +35,14 @@ jobs_option = click.option(
 def complain(message: object) -> None:
     """Print a problem or warning on standard error."""
     click.echo(str(message), err=True)
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Return one decorator that adds several options, in this order."""
+
+    def add(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return add

@@ -1,68 +1,42 @@
 """``enroll``, ``identify`` and ``verify``."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from asmlip.cli.common import (
-    PATH,
-    REJECTED,
-    complain,
-    lips_option,
-)
-from asmlip.cli.gallery_common import (
-    chosen_rows,
-    far_option,
-    finish,
-    fold_option,
-    folders_option,
-    gallery_argument,
-    holdings,
-    json_option,
-    list_option,
-    open_gallery,
-    tracking_options,
-    warn,
-    with_options,
-)
+from asmlip.cli import common, gallery_common
+from asmlip.cli.common import PATH, REJECTED, complain
+from asmlip.cli.gallery_common import finish, gallery_argument, open_gallery, warn
 from asmlip.cli.gallery_upkeep import gallery
 
 if TYPE_CHECKING:
     from asmlip.gallery import Decision, Enrolment
-    from asmlip.io import Clip, View
 
-_clips = click.argument("clips", type=PATH, nargs=-1, required=True, metavar="CLIP...")
-_word = click.option("--word", help="What is said in the clips.")
+_word_option = click.option("--word", help="What is said in the clips.")
+_probe_options = common.options(
+    gallery_argument,
+    click.argument("clips", type=PATH, nargs=-1, required=True, metavar="CLIP..."),
+    _word_option,
+    gallery_common.far_option,
+    gallery_common.json_option,
+    common.view_option,
+    common.face_option,
+    common.jobs_option,
+)
 
 
 @click.command()
 @gallery_argument
 @click.argument("clips", type=PATH, nargs=-1, metavar="[CLIP]...")
 @click.option("--speaker", metavar="NAME", help="Who speaks in the clips that follow.")
-@list_option
-@folders_option
-@fold_option
-@_word
+@gallery_common.row_options
+@_word_option
 @click.option("--system", metavar="NAME", help="The system of a new gallery. [default: default]")
-@lips_option
-@tracking_options
-def enroll(
-    path: Path,
-    clips: tuple[Path, ...],
-    speaker: str | None,
-    table: Path | None,
-    folders: Path | None,
-    fold: str | None,
-    word: str | None,
-    system: str | None,
-    lips: Path | None,
-    view: "View",
-    face: int | None,
-    jobs: int | None,
-) -> None:
+@common.lips_option
+@common.jobs_option
+def enroll(path: Path, clips: tuple[Path, ...], speaker: str | None, **options: Any) -> None:
     """Add people to a gallery, and create it if it is new.
 
     \b
@@ -70,49 +44,31 @@ def enroll(
       asmlip enroll people.gallery --speaker Ada ada1.mp4 ada2.mp4
       asmlip enroll people.gallery --folders videos
     """
-    if [speaker, table, folders].count(None) != 2 or bool(clips) != (speaker is not None):
+    sources = [speaker, options["table"], options["folders"]]
+    if sources.count(None) != 2 or bool(clips) != (speaker is not None):
         raise click.UsageError("Give one of --speaker NAME CLIP..., --list CSV or --folders DIR.")
     from asmlip.io import Clip, Row
 
-    if speaker is None:
-        rows = chosen_rows(table, folders, "enroll", fold)
-    else:
-        rows = [Row(Clip(clip), speaker, str(clip)) for clip in clips]
-    people = open_gallery(path, jobs, system, lips)
-    results = people.enroll_list(with_options(rows, word, view, face), done=_print_enrolment)
+    people = open_gallery(path, *(options.pop(name) for name in ("jobs", "system", "lips")))
+    given = [Row(Clip(clip), speaker or "", str(clip)) for clip in clips]
+    rows = gallery_common.chosen_rows("enroll", given, **options)
+    results = people.enroll_list(rows, done=_print_enrolment)
     if any(result.speaker.clips for result in results):
         warn(people.caution)
     finish([], failed=any(result.errors for result in results))
 
 
 @click.command()
-@gallery_argument
-@_clips
-@_word
+@_probe_options
 @click.option("--top", type=click.IntRange(min=1), metavar="N", help="Show the N best candidates.")
-@far_option
-@json_option
-@tracking_options
-def identify(
-    path: Path,
-    clips: tuple[Path, ...],
-    word: str | None,
-    top: int | None,
-    far: float | None,
-    as_json: bool,
-    view: "View",
-    face: int | None,
-    jobs: int | None,
-) -> None:
+def identify(top: int | None, as_json: bool, **options: Any) -> None:
     """Say who speaks in each clip, or "unknown".
 
     \b
     Example:
       asmlip identify people.gallery visitor.mp4 --top 3
     """
-    people = open_gallery(path, jobs)
-    decisions = people.identify(_as_clips(clips, view, face), word=word, far=far, top=top or 1)
-    warn(people.caution)
+    decisions = _ask("identify", top=top or 1, **options)
     for decision in decisions:
         if as_json:
             ranking = [{"speaker": name, "score": score} for name, score in decision.candidates]
@@ -125,24 +81,9 @@ def identify(
 
 
 @click.command()
-@gallery_argument
-@_clips
+@_probe_options
 @click.option("--speaker", required=True, metavar="NAME", help="Who the clips claim to show.")
-@_word
-@far_option
-@json_option
-@tracking_options
-def verify(
-    path: Path,
-    clips: tuple[Path, ...],
-    speaker: str,
-    word: str | None,
-    far: float | None,
-    as_json: bool,
-    view: "View",
-    face: int | None,
-    jobs: int | None,
-) -> None:
+def verify(speaker: str, as_json: bool, **options: Any) -> None:
     """Accept or reject each clip as one speaker.
 
     The exit status is 0 if all are accepted, 1 if any is rejected, and 2 if any cannot be used.
@@ -151,9 +92,7 @@ def verify(
     Example:
       asmlip verify people.gallery --speaker Ada visitor.mp4
     """
-    people = open_gallery(path, jobs)
-    decisions = people.verify(speaker, _as_clips(clips, view, face), word=word, far=far)
-    warn(people.caution)
+    decisions = _ask("verify", speaker=speaker, **options)
     for decision in decisions:
         if as_json:
             _print_json(decision, claimed=speaker, accepted=decision.accepted)
@@ -165,10 +104,14 @@ def verify(
         raise SystemExit(REJECTED)
 
 
-def _as_clips(paths: Sequence[Path], view: "View", face: int | None) -> "list[Clip]":
+def _ask(question: str, path: Path, jobs: int | None, **options: Any) -> "list[Decision]":
     from asmlip.io import Clip
 
-    return [Clip(path, view=view, face=face) for path in paths]
+    people, view, face = open_gallery(path, jobs), options.pop("view"), options.pop("face")
+    clips = [Clip(clip, view=view, face=face) for clip in options.pop("clips")]
+    decisions = getattr(people, question)(clips=clips, **options)
+    warn(people.caution)
+    return decisions
 
 
 def _print_enrolment(result: "Enrolment") -> None:
@@ -177,7 +120,8 @@ def _print_enrolment(result: "Enrolment") -> None:
     for clip in result.repeated:
         complain(f"{clip}: already enrolled, so it adds nothing.")
     if result.speaker.clips:
-        click.echo(f"{result.speaker.name}: {result.added} added; now {holdings(result.speaker)}")
+        holdings = gallery_common.holdings(result.speaker)
+        click.echo(f"{result.speaker.name}: {result.added} added; now {holdings}")
     else:
         complain(f"{result.speaker.name} was not enrolled: no clip could be used.")
     warn(*result.warnings)

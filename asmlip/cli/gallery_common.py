@@ -1,25 +1,18 @@
 """Options and helpers of the commands that work on a gallery."""
 
-import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from asmlip.cli.common import (
-    PATH,
-    UNUSABLE_INPUT,
-    complain,
-    face_option,
-    jobs_option,
-    view_option,
-)
+from asmlip.cli.common import PATH, UNUSABLE_INPUT, complain, face_option, options, view_option
 from asmlip.errors import InputError
 
 if TYPE_CHECKING:
     from asmlip.gallery import Gallery, Speaker
-    from asmlip.io import Row, View
+    from asmlip.io import Clip, Row, View
 
 gallery_argument = click.argument("path", type=PATH, metavar="GALLERY")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
@@ -29,19 +22,14 @@ far_option = click.option(
     metavar="SHARE",
     help="The share of strangers that may be accepted. [default: 0.01, or as calibrated]",
 )
-list_option = click.option(
-    "--list", "table", type=PATH, metavar="CSV", help="Clips with their speakers."
+row_options = options(
+    click.option("--list", "table", type=PATH, metavar="CSV", help="Clips with their speakers."),
+    click.option("--folders", type=PATH, metavar="DIR", help="Clips as speaker/[word/]clip."),
+    click.option("--fold", help="Which fold to take, if the list is a protocol with several."),
+    view_option,
+    face_option,
 )
-folders_option = click.option(
-    "--folders", type=PATH, metavar="DIR", help="Clips as speaker/clip or speaker/word/clip."
-)
-fold_option = click.option(
-    "--fold", help="Which fold to take, if the list is a protocol with several."
-)
-
-
-def tracking_options(command: Callable[..., None]) -> Callable[..., None]:
-    return view_option(face_option(jobs_option(command)))
+"""Those that `chosen_rows` takes."""
 
 
 def open_gallery(
@@ -54,14 +42,26 @@ def open_gallery(
 
 
 def chosen_rows(
-    table: Path | None, folders: Path | None, role: str, fold: str | None
+    role: str,
+    rows: "Sequence[Row]" = (),
+    *,
+    table: Path | None,
+    folders: Path | None,
+    fold: str | None,
+    view: "View",
+    face: int | None,
+    word: str | None = None,
 ) -> "list[Row]":
-    """Read a list or folders. Of a protocol take one fold's rows with ``role``, never its tests."""
+    """Return ``rows``, or those of a list or folders, with the options where they leave them open.
+
+    Of a protocol, take one fold's rows with ``role``, and so never its tests.
+    """
     from asmlip.io import list_folders, read_list
 
-    rows = read_list(table) if table else list_folders(folders or "")
-    if fold is not None and not (rows := [row for row in rows if row.fold == fold]):
-        raise InputError(f"{table or folders}: there is no fold {fold!r}.")
+    if table or folders:
+        rows = read_list(table) if table else list_folders(folders or "")
+        if fold is not None and not (rows := [row for row in rows if row.fold == fold]):
+            raise InputError(f"{table or folders}: there is no fold {fold!r}.")
     if any(row.role for row in rows):
         if len(folds := dict.fromkeys(row.fold for row in rows)) > 1:
             raise InputError(f"{table}: choose one of the folds {', '.join(folds)} with --fold.")
@@ -69,26 +69,14 @@ def chosen_rows(
             raise InputError(f"{table}: no row has the role {role}. Drop the column to take all.")
         if len(chosen) < len(rows):
             complain(f"{table}: taking the {count(len(chosen), 'row')} with the role {role}.")
-        return chosen
-    return rows
+        rows = chosen
 
-
-def with_options(
-    rows: "list[Row]", word: str | None, view: "View", face: int | None
-) -> "list[Row]":
-    """Apply the options to rows that leave them open."""
-    return [
-        dataclasses.replace(
-            row,
-            word=row.word or word,
-            clip=dataclasses.replace(
-                row.clip,
-                view=view if row.clip.view == "auto" else row.clip.view,
-                face=row.clip.face or face,
-            ),
+    def filled(clip: "Clip") -> "Clip":
+        return replace(
+            clip, view=view if clip.view == "auto" else clip.view, face=clip.face or face
         )
-        for row in rows
-    ]
+
+    return [replace(row, word=row.word or word, clip=filled(row.clip)) for row in rows]
 
 
 def warn(*warnings: str | None) -> None:
@@ -101,7 +89,7 @@ def holdings(speaker: "Speaker") -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def finish(errors: Sequence[str], *, failed: bool = False) -> None:

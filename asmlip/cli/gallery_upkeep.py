@@ -3,35 +3,16 @@
 import dataclasses
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from asmlip.cli.common import (
-    PATH,
-    complain,
-    jobs_option,
-)
-from asmlip.cli.gallery_common import (
-    chosen_rows,
-    count,
-    far_option,
-    finish,
-    fold_option,
-    folders_option,
-    gallery_argument,
-    holdings,
-    json_option,
-    list_option,
-    open_gallery,
-    tracking_options,
-    warn,
-    with_options,
-)
+from asmlip.cli import gallery_common
+from asmlip.cli.common import PATH, complain, jobs_option
+from asmlip.cli.gallery_common import count, finish, gallery_argument, json_option, open_gallery
 
 if TYPE_CHECKING:
     from asmlip.gallery import Rates
-    from asmlip.io import View
 
 
 @click.group()
@@ -65,7 +46,7 @@ def list_speakers(path: Path, with_clips: bool, as_json: bool) -> None:
                 json.dumps({"speaker": speaker.name, "seconds": speaker.seconds, "clips": clips})
             )
             continue
-        click.echo(f"{speaker.name}: {holdings(speaker)}")
+        click.echo(f"{speaker.name}: {gallery_common.holdings(speaker)}")
         for clip in speaker.clips if with_clips else ():
             word = f', "{clip.word}"' if clip.word else ""
             click.echo(f"  {clip.number}. {clip.source}: {clip.seconds:.1f} s{word}")
@@ -74,7 +55,7 @@ def list_speakers(path: Path, with_clips: bool, as_json: bool) -> None:
 
 @gallery.command()
 @gallery_argument
-@far_option
+@gallery_common.far_option
 @json_option
 def check(path: Path, far: float | None, as_json: bool) -> None:
     """Leave out one clip at a time, and list weak or confusable people.
@@ -104,25 +85,12 @@ def check(path: Path, far: float | None, as_json: bool) -> None:
 
 @gallery.command()
 @gallery_argument
-@list_option
-@folders_option
-@fold_option
-@far_option
+@gallery_common.row_options
+@gallery_common.far_option
 @click.option("--reset", is_flag=True, help="Drop the calibration.")
 @json_option
-@tracking_options
-def calibrate(
-    path: Path,
-    table: Path | None,
-    folders: Path | None,
-    fold: str | None,
-    far: float | None,
-    reset: bool,
-    as_json: bool,
-    view: "View",
-    face: int | None,
-    jobs: int | None,
-) -> None:
+@jobs_option
+def calibrate(path: Path, far: float | None, reset: bool, as_json: bool, **options: Any) -> None:
     """Fit the threshold to the scores of `check`, or to further clips.
 
     Among further clips, those of people who are not enrolled count as strangers'.
@@ -132,21 +100,18 @@ def calibrate(
       asmlip gallery calibrate people.gallery
       asmlip gallery calibrate people.gallery --list more.csv --far 0.001
     """
+    table, folders = options["table"], options["folders"]
     if (table and folders) or (reset and (table or folders or far is not None)):
         raise click.UsageError("Give --list or --folders, not both, and --reset on its own.")
-    people = open_gallery(path, jobs)
+    people = open_gallery(path, options.pop("jobs"))
     if reset:
         people.reset_calibration()
         click.echo("Dropped the calibration.", err=as_json)
         return
-    rows = (
-        with_options(chosen_rows(table, folders, "dev", fold), None, view, face)
-        if table or folders
-        else None
-    )
+    rows = gallery_common.chosen_rows("dev", **options) if table or folders else None
     rates = people.calibrate(rows, far=far)
     click.echo(json.dumps(dataclasses.asdict(rates)) if as_json else _summary(rates))
-    warn(*rates.warnings)
+    gallery_common.warn(*rates.warnings)
     finish(rates.errors)
 
 

@@ -1,41 +1,30 @@
 """The gallery as users see it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from asmlip.errors import InputError
 from asmlip.gallery import checking, models, rebuilding
 from asmlip.gallery.enrolment import Enroller
+from asmlip.gallery.file import GalleryFile
 from asmlip.gallery.people import find_clip, known, speakers_of, tidy, tidy_word
 from asmlip.gallery.reading import read_clips, score_clips
 from asmlip.gallery.results import Check, Decision, Enrolment, Rates, Speaker
 from asmlip.gallery.setup import Setup, record
-from asmlip.gallery.store import ReadOnlyError, Store, compact, transaction
+from asmlip.gallery.store import compact
 from asmlip.io import Clip, Row
 from asmlip.io.clip import as_clip
 from asmlip.lips import LipModel
 from asmlip.metrics.roc import check_share
-from asmlip.parallel import announce_compiling
 from asmlip.recognition import Recogniser
 from asmlip.systems import System
 from hmm import HMM
 
 Clips: TypeAlias = Clip | Path | str | Iterable[Clip | Path | str]
-
-
-class _Loaded(NamedTuple):
-    """An up-to-date gallery in memory, as of one `Store.stamp`."""
-
-    stamp: bytes | None
-    setup: Setup
-    recogniser: Recogniser | None  # None with too few speakers
-    calibrated: bool
-    copy: Store | None = None  # takes the place of a stale file that is read-only
 
 
 class Gallery:
@@ -54,10 +43,8 @@ class Gallery:
         lips: LipModel | None = None,
         jobs: int | None = None,
     ) -> None:
-        self.path = Path(path)
-        self._system, self._lips, self._jobs = system, lips, jobs
-        self._verified = False
-        self._cached: _Loaded | None = None
+        self.path, self._jobs = Path(path), jobs
+        self._file = GalleryFile(self.path, system, lips, jobs)
 
     def enroll(self, speaker: str, clips: Clips, *, word: str | None = None) -> Enrolment:
         """Add clips of one person. Those that cannot be used are listed in the result."""
@@ -68,9 +55,9 @@ class Gallery:
     ) -> list[Enrolment]:
         """Add the rows of `read_list` or `list_folders`, telling ``done`` of each person saved."""
         if self.path.exists():
-            setup = self._load().setup
+            setup = self._file.load().setup
         elif self.path.parent.is_dir():
-            setup = self._setup(None)
+            setup = self._file.setup(None)
         else:
             raise InputError(f"{self.path}: there is no folder {self.path.parent}.")
         groups: dict[str, list[Row]] = {}
@@ -92,7 +79,7 @@ class Gallery:
                 done(results[-1])
         next(clips, None)  # lets the workers and the progress bar finish
         if any(result.speaker.clips for result in results):
-            self._train()
+            self._file.train()
         return results
 
     def identify(
@@ -114,18 +101,18 @@ class Gallery:
 
     def speakers(self) -> list[Speaker]:
         """Return everybody, in the order of their first clips."""
-        with self._open() as store:
+        with self._file.open() as store:
             return list(speakers_of(store.entries()).values())
 
     @property
     def system_name(self) -> str:
         """The gallery's system, with any settings."""
-        with self._open() as store:
+        with self._file.open() as store:
             return record(store)["spec"] or record(store)["system"]
 
     def threshold(self, far: float | None = None) -> float:
         """Return the score that `verify` asks for, or raise InputError if it cannot decide yet."""
-        return self._deciding(far).threshold(far)
+        return self._file.load().deciding(far).threshold(far)
 
     @property
     def caution(self) -> str | None:
@@ -134,7 +121,7 @@ class Gallery:
             self.threshold()
         except InputError as unready:
             return str(unready)
-        loaded = self._load()
+        loaded = self._file.load()
         if loaded.calibrated or not (loaded.recogniser and loaded.recogniser.calibration):
             return None
         count = len(loaded.recogniser.models)
@@ -152,18 +139,17 @@ class Gallery:
 
     def hmms(self, speaker: str) -> dict[str | None, HMM]:
         """Return a speaker's HMMs by word, with None for the text-independent one."""
-        recogniser = self._trained()
+        recogniser = self._file.load().trained()
         model = recogniser.models[self._modelled(recogniser, speaker)]
         if not (found := recogniser.system.hmms(recogniser.shared, model)):
-            raise InputError(f"{self.path}: {self._load().setup.name} has no HMMs.")
+            raise InputError(f"{self.path}: {self._file.load().setup.name} has no HMMs.")
         return found
 
     def check(self, *, far: float | None = None) -> Check:
         """Look for damage, then leave out one clip at a time to find weak or confusable people."""
-        self._deciding(far)
-        with self._open_loaded() as (store, loaded):
+        with self._file.open_loaded() as (store, loaded):
             store.verify()
-            return checking.check(self._trained(loaded), loaded.setup, loaded.copy or store, far)
+            return checking.check(loaded.deciding(far), loaded.setup, loaded.copy or store, far)
 
     def calibrate(self, rows: Iterable[Row] | None = None, *, far: float | None = None) -> Rates:
         """Fit and store a threshold, from the scores of `check` or from further clips.
@@ -173,14 +159,14 @@ class Gallery:
         if far is not None:
             check_share("far", far)
         rows = None if rows is None else list(rows)
-        with self._open_loaded() as (store, loaded):
-            recogniser, setup, further = self._trained(loaded), loaded.setup, None
+        with self._file.open_loaded() as (store, loaded):
+            recogniser, setup, further = loaded.trained(), loaded.setup, None
             if rows is not None:
                 clips = read_clips(setup, [row.clip for row in rows], self._jobs)
                 further = zip(rows, clips, strict=True)
             source = loaded.copy or store
             calibration, rates = checking.calibrate(recogniser, setup, source, far, further)
-        with self._open(write=True) as store:
+        with self._file.open(write=True) as store:
             if store.stamp != loaded.stamp:
                 raise InputError(f"{self.path}: it was changed meanwhile. Calibrate again.")
             models.save_calibration(store, "calibration", calibration)
@@ -189,12 +175,12 @@ class Gallery:
 
     def reset_calibration(self) -> None:
         """Go back to the threshold that the gallery had before `calibrate`."""
-        with self._open(write=True) as store:
+        with self._file.open(write=True) as store:
             store.delete("meta", "calibration", "far")
 
     def rename(self, speaker: str, new_name: str, *, merge: bool = False) -> None:
         """Change a name. With ``merge`` it may be somebody's already, and the two become one."""
-        with self._open(write=True) as store:
+        with self._file.open(write=True) as store:
             entries = store.entries()
             names = {entry.speaker for entry in entries}
             old, new = known(self.path, speaker, names), tidy(new_name)
@@ -212,15 +198,15 @@ class Gallery:
                     store.delete("models", old)
                     store.put("models", new, model)
                 return
-            self._forget(store)
-        self._train()
+            models.forget_models(store, calibration=True)
+        self._file.train()
 
     def remove(self, speaker: str, *, clip: int | Path | str | None = None) -> Speaker:
         """Erase a person, or one clip given by its number or path, and return what is gone.
 
         Any calibration goes too, since it was fitted to the scores of the gallery as it was.
         """
-        with self._open(write=True) as store:
+        with self._file.open(write=True) as store:
             entries = store.entries()
             name = known(self.path, speaker, {entry.speaker for entry in entries})
             gone = [entry for entry in entries if entry.speaker == name]
@@ -229,7 +215,7 @@ class Gallery:
             for table in ("clips", "mouths", "features"):
                 store.delete(table, *(entry.number for entry in gone))
             # Even sums are made anew, since subtracting would leave the person's rounding errors.
-            self._forget(store)
+            models.forget_models(store, calibration=True)
         try:
             compact(self.path)
         except InputError as error:
@@ -237,7 +223,7 @@ class Gallery:
                 f"{error} The removal is done, but fragments may stay in the file until "
                 "`asmlip gallery rebuild` or another `remove` succeeds."
             ) from None
-        self._train()
+        self._file.train()
         return speakers_of(gone)[name]
 
     def rebuild(
@@ -247,88 +233,13 @@ class Gallery:
 
         Any calibration is dropped. Returns an error for each clip that had to be set aside.
         """
-        system, lips = system or self._system, lips or self._lips
-        with self._open(write=True) as store:
+        system, lips = system or self._file.system, lips or self._file.lips
+        with self._file.open(write=True) as store:
             store.delete("meta", "far")
             errors = rebuilding.rebuild(Setup.choose(store, system, lips), store, self._jobs)
-        self._system, self._lips = system, lips
+        self._file.system, self._file.lips = system, lips
         compact(self.path)
         return errors
-
-    @contextmanager
-    def _open(self, *, write: bool = False) -> Iterator[Store]:
-        with transaction(self.path, write=write) as store:
-            if not self._verified:
-                store.verify(if_quick=True)
-                self._verified = True
-            yield store
-
-    def _setup(self, store: Store | None) -> Setup:
-        announce_compiling()
-        return Setup.choose(store, self._system, self._lips)
-
-    @contextmanager
-    def _open_loaded(self) -> Iterator[tuple[Store, _Loaded]]:
-        """Open the file for reading, with its recogniser. A stale gallery is rebuilt first."""
-        read_only = False
-        while True:
-            with self._open() as store:
-                if not (self._cached and self._cached.stamp == store.stamp):
-                    self._cached = self._read(store, read_only)
-                if loaded := self._cached:
-                    yield store, loaded
-                    return
-            try:
-                with self._open(write=True) as store:
-                    if (setup := self._setup(store)).is_stale(store):  # unless another was first
-                        rebuilding.upgrade(setup, store, self._jobs)
-                    self._cached = self._complete(setup, store)
-                self._cached = self._cached._replace(stamp=store.stamp)
-            except ReadOnlyError:
-                read_only, self._cached = True, None
-
-    def _read(self, store: Store, read_only: bool) -> _Loaded | None:
-        """Load the gallery, or return None if its file has to be rebuilt first."""
-        setup = self._setup(store)
-        setup.require_match(store)
-        if not setup.is_stale(store):
-            return self._complete(setup, store)
-        if not read_only:
-            return None
-        copy = store.in_memory()
-        rebuilding.upgrade(setup, copy, self._jobs, in_memory=True)
-        return self._complete(setup, copy)._replace(copy=copy)
-
-    def _complete(self, setup: Setup, store: Store) -> _Loaded:
-        recogniser = models.complete_recogniser(setup, store)
-        return _Loaded(store.stamp, setup, recogniser, models.is_calibrated(store))
-
-    def _load(self) -> _Loaded:
-        with self._open_loaded() as (_, loaded):
-            return loaded
-
-    def _trained(self, loaded: _Loaded | None = None) -> Recogniser:
-        """Return the recogniser, or raise an error that says what it lacks."""
-        loaded = loaded or self._load()
-        if loaded.recogniser is None:
-            least = loaded.setup.system.min_speakers
-            lack = f"{loaded.setup.name} needs {least} speakers"
-            lack = lack if least > 1 else "nobody is enrolled"
-            raise InputError(f"{self.path}: {lack}. Add more with `asmlip enroll`.")
-        return loaded.recogniser
-
-    def _deciding(self, far: float | None, loaded: _Loaded | None = None) -> Recogniser:
-        """Return a recogniser that has a threshold, and check ``far`` on the way."""
-        if far is not None:
-            check_share("far", far)
-        loaded = loaded or self._load()
-        if not (recogniser := self._trained(loaded)).decides:
-            raise InputError(
-                f"{self.path}: {loaded.setup.name} ships no threshold, and the gallery has too few "
-                "clips to fit one. Enrol more clips or speakers, or give further clips to "
-                "`asmlip gallery calibrate --list`."
-            )
-        return recogniser
 
     def _modelled(self, recogniser: Recogniser, speaker: str) -> str:
         if (name := tidy(speaker)) not in recogniser.models:
@@ -340,8 +251,8 @@ class Gallery:
     def _decide(
         self, clips: list[Clip], claimed: str | None, word: str | None, far: float | None, top: int
     ) -> list[Decision]:
-        loaded = self._load()
-        recogniser = self._deciding(far, loaded)
+        loaded = self._file.load()
+        recogniser = loaded.deciding(far)
         claimed = None if claimed is None else self._modelled(recogniser, claimed)
         if recogniser.system.needs_word and not word:
             raise InputError(f"{loaded.setup.name} is text dependent: give the word with --word.")
@@ -364,20 +275,6 @@ class Gallery:
             score = best[0][1] if best else None
             decisions.append(Decision(str(clip), speaker, score, threshold, best))
         return decisions
-
-    def _forget(self, store: Store) -> None:
-        models.forget_models(store)
-        store.delete("meta", "calibration")
-
-    def _train(self) -> None:
-        """Store the models that a change has dropped. Without its system, a reader trains them."""
-        with self._open(write=True) as store:
-            setup = None
-            with suppress(InputError):
-                (chosen := self._setup(store)).require_match(store)
-                setup = chosen
-            if setup and not setup.is_stale(store):
-                models.complete_recogniser(setup, store, save=True)
 
 
 def _clips(clips: Clips) -> list[Clip]:

@@ -86,8 +86,10 @@ def save_models(store: Store, recogniser: Recogniser, speakers: Iterable[str]) -
     store.put("meta", "trained", b"")
 
 
-def forget_models(store: Store) -> None:
-    """Delete all that was learned from the features, but for the user's calibration."""
+def forget_models(store: Store, *, calibration: bool = False) -> None:
+    """Delete all that was learned from the features, and if asked the user's calibration."""
+    if calibration:
+        store.delete("meta", "calibration")
     store.delete("meta", "trained", "shared", "totals", "estimate")
     store.clear("models")
 
