@@ -62,19 +62,13 @@ def check_delta(delta: float) -> None:
 
 def spectral_regression(kernel: Array, labels: Sequence[object] | Array, delta: float) -> Array:
     """Solve (K + δI) W = Φ through the Cholesky factor: equations 7 and 8."""
-    from scipy.linalg import blas, cholesky
+    from scipy.linalg import cho_factor, cho_solve
 
     regularised = kernel.astype(np.float64)
     regularised.flat[:: len(kernel) + 1] += delta
     # The transpose of a symmetric matrix is the same matrix, in the order that LAPACK wants.
-    lower = cholesky(regularised.T, lower=True, overwrite_a=True, check_finite=False)
-    theta = responses(labels)
-    # Φ is a staircase, and forward substitution can skip the zeros above each step.
-    for first in range(0, theta.shape[1], 64):
-        step = theta[:, first : first + 64]
-        top = step.any(axis=1).argmax()
-        step[top:] = blas.dtrsm(1.0, lower[top:, top:], step[top:], lower=True)
-    return blas.dtrsm(1.0, lower, theta, lower=True, trans_a=True, overwrite_b=True)
+    factor = cho_factor(regularised.T, lower=True, overwrite_a=True, check_finite=False)
+    return cho_solve(factor, responses(labels), overwrite_b=True, check_finite=False)
 
 
 def responses(labels: Sequence[object] | Array) -> Array:
