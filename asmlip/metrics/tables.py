@@ -1,13 +1,19 @@
 """Results as rows of text, for the terminal and for the report."""
 
-import unicodedata
+import io
+import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
 from asmlip.metrics.performance import Comparison, Performance
 from asmlip.metrics.rates import ErrorRates, Rate, Threshold
 
-Table: TypeAlias = Sequence[Sequence[str]]
+Rows: TypeAlias = Sequence[Sequence[str]]
 """A header, then rows."""
 
 TULIPS1 = {
@@ -21,6 +27,7 @@ TULIPS1 = {
 """Rank-1 accuracy in Table 1 of Luettin, Thacker and Beet (1996), on 48 probes of Tulips1."""
 
 _INTERVAL = "95% interval"
+_ERROR_COLUMNS = (_INTERVAL, "False accepts", "False rejects")
 _MEASURES = {"rank1": "rank-1", "eer": "EER", "hter": "HTER"}
 
 
@@ -44,53 +51,42 @@ def cells(rate: Rate | ErrorRates) -> list[str]:
     return [percent(rate.value), interval(rate), counts(rate)]
 
 
-def headlines(systems: Mapping[str, Performance]) -> list[Table]:
+def headlines(systems: Mapping[str, Performance]) -> list[Rows]:
     """Return one table for each of rank-1, EER, HTER and failures that the scores allow."""
-    tables = []
-    if rank1 := {label: own.rank1 for label, own in systems.items() if own.rank1}:
-        tables.append([["Identification", "Rank-1", _INTERVAL, "Right"]])
-        tables[-1] += [[label, *cells(rate)] for label, rate in rank1.items()]
-        if not TULIPS1.keys().isdisjoint(rank1):
-            published = ["Paper, on Tulips1", *(TULIPS1.get(label, "") for label in rank1)]
-            tables[-1] = [[*row, cell] for row, cell in zip(tables[-1], published, strict=True)]
-    strangers = any(own.impostors == "strangers" for own in systems.values())
-    title = "Verification" + ", strangers" * strangers
-    for header, rates in (
-        ([title, "EER"], {label: own.eer for label, own in systems.items()}),
-        (["At the dev threshold", "HTER"], {k: own.hter for k, own in systems.items() if own.hter}),
-    ):
-        if rates:
-            tables.append([[*header, _INTERVAL, "False accepts", "False rejects"]])
-            tables[-1] += [
-                [label, percent(rate.value), interval(rate), counts(rate.far), counts(rate.frr)]
-                for label, rate in rates.items()
-            ]
-    if any(own.failed.count for own in systems.values()):
-        tables.append([["Failures to acquire", "Rate", _INTERVAL, "Test probes"]])
-        tables[-1] += [[label, *cells(own.failed)] for label, own in systems.items()]
-    return list(tables)
+    rank1 = [["Identification", "Rank-1", _INTERVAL, "Right"]]
+    rank1 += [[label, *cells(p.rank1)] for label, p in systems.items() if p.rank1]
+    if any(row[0] in TULIPS1 for row in rank1):
+        rank1[0].append("Paper, on Tulips1")
+        rank1[1:] = [[*row, TULIPS1.get(row[0], "")] for row in rank1[1:]]
+    strangers = any(p.impostors == "strangers" for p in systems.values())
+    eer = [["Verification, strangers" if strangers else "Verification", "EER", *_ERROR_COLUMNS]]
+    eer += [[label, *_error_cells(p.eer)] for label, p in systems.items()]
+    hter = [["At the dev threshold", "HTER", *_ERROR_COLUMNS]]
+    hter += [[label, *_error_cells(p.hter)] for label, p in systems.items() if p.hter]
+    failed = [["Failures to acquire", "Rate", _INTERVAL, "Test probes"]]
+    if any(p.failed.count for p in systems.values()):
+        failed += [[label, *cells(p.failed)] for label, p in systems.items()]
+    return [rows for rows in (rank1, eer, hter, failed) if len(rows) > 1]
 
 
-def paired(comparisons: Mapping[tuple[str, str], Sequence[Comparison]]) -> list[Table]:
+def _error_cells(rate: ErrorRates) -> list[str]:
+    return [percent(rate.value), interval(rate), counts(rate.far), counts(rate.frr)]
+
+
+def paired(comparisons: Mapping[tuple[str, str], Sequence[Comparison]]) -> list[Rows]:
     """Return the paired tests of the first system against each of the others."""
     if not comparisons:
         return []
     baseline = next(iter(comparisons))[0]
-    rows = [
-        [
-            second,
-            _MEASURES[test.measure],
-            f"{0 - 100 * test.difference:+.2f}",
-            f"{test.p_value:.3g}",
-        ]
-        for (first, second), tests in comparisons.items()
-        if first == baseline
-        for test in tests
-    ]
-    return [[[f"Compared with {baseline}", "Measure", "Difference, points", "p, paired"], *rows]]
+    rows = [[f"Compared with {baseline}", "Measure", "Difference, points", "p, paired"]]
+    for (first, second), tests in comparisons.items():
+        for test in tests if first == baseline else []:
+            points = f"{-100 * test.difference:+z.2f}"
+            rows.append([second, _MEASURES[test.measure], points, f"{test.p_value:.3g}"])
+    return [rows]
 
 
-def details(performance: Performance, title: str = "Measure") -> Table:
+def details(performance: Performance, title: str = "Measure") -> Rows:
     """Return every measure of one system."""
     p, far = performance, f"{100 * performance.far:g}%"
     rows = [[title, "Value", _INTERVAL, "Counts"]]
@@ -100,11 +96,11 @@ def details(performance: Performance, title: str = "Measure") -> Table:
 
     def add_threshold(threshold: Threshold) -> None:
         for fold, value in threshold.items() if isinstance(threshold, dict) else [("", threshold)]:
-            add("  threshold" + f", fold {fold}" * bool(fold), f"{value:.6g}")
+            add(f"  threshold, fold {fold}" if fold else "  threshold", f"{value:.6g}")
 
     for rank, rate in p.ranks.items():
         add(f"Rank-{rank}", rate)
-    add("EER" + ", strangers as impostors" * (p.impostors == "strangers"), p.eer)
+    add("EER, strangers as impostors" if p.impostors == "strangers" else "EER", p.eer)
     add_threshold(p.eer.threshold)
     if p.hter:
         add("HTER", p.hter)
@@ -127,18 +123,14 @@ def details(performance: Performance, title: str = "Measure") -> Table:
     return rows
 
 
-def text(tables: Iterable[Table]) -> str:
+def text(tables: Iterable[Rows]) -> str:
     """Align each table's columns: names to the left, and figures to the right."""
-    blocks = []
-    for table in tables:
-        widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
-        lines = []
-        for name, *figures in table:
-            aligned = [cell.rjust(width) for cell, width in zip(figures, widths[1:], strict=True)]
-            lines.append("  ".join([name + " " * (widths[0] - _width(name)), *aligned]).rstrip())
-        blocks.append("\n".join(lines))
-    return "\n\n".join(blocks)
-
-
-def _width(cell: str) -> int:
-    return len(cell) + sum(unicodedata.east_asian_width(letter) == "W" for letter in cell)
+    output = io.StringIO()
+    # Without a limit to its width, rich neither wraps nor cuts a cell.
+    console = Console(file=output, width=sys.maxsize, force_terminal=False, force_jupyter=False)
+    for rows in tables:
+        table = Table.grid("", *(Column(justify="right") for _ in rows[0][1:]), padding=(0, 2))
+        for row in rows:
+            table.add_row(*(Text(re.sub(r"\s", " ", cell)) for cell in row))  # Text is not markup
+        console.print(table, "")
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines()).rstrip()
