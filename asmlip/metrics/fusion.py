@@ -1,7 +1,7 @@
 """Several systems' scores as one, by logistic regression fitted on dev."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from asmlip.metrics.to_json import write_json
 # On standardised scores. Weak, but it keeps the weights finite when dev has no errors.
 _INVERSE_PENALTY = 10.0
 _FILES = ("scores-dev.csv", "scores-test.csv", "results.json", "unmatched.csv")
+_UNMATCHED = ("missing_from", "fold", "probe_template_id", "probe_subject_id", "bio_ref_subject_id")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Unmatched:
 class Fusion:
     """The results of `fuse`."""
 
-    inputs: dict[str, Performance]  # by test file, each on its own trials
+    inputs: dict[str, Performance]  # by test file, each on its file trials
     fused: Performance
     weights: dict[str, list[float]]  # by fold: one for each input, then the offset
     unmatched: list[Unmatched]
@@ -46,10 +47,13 @@ class Fusion:
 
 
 def fuse(dev: Sequence[Path | str], test: Sequence[Path | str], out: Path | str) -> Fusion:
-    """Fuse each system's dev and test score files, given in the same order, into ``out``.
+    """Fuse each system's ``dev`` and ``test`` score files, in the same order, into ``out``.
 
     Weights are fitted for each fold, with the two classes weighted equally, so a fused score is
     a log-likelihood ratio. A trial that failed in any file, or that any file lacks, fails.
+
+    >>> fuse(["scores-dev.csv"], ["scores-test.csv"], "fused").fused.hter.value
+    0.25
     """
     out = Path(out)
     if len(dev) != len(test) or not dev:
@@ -61,30 +65,18 @@ def fuse(dev: Sequence[Path | str], test: Sequence[Path | str], out: Path | str)
         if Path(path).resolve() in outputs:
             raise InputError(f"{path}: the result would replace it. Choose another --out.")
     tuning, testing = ([read_scores(path) for path in paths] for paths in (dev, test))
-    inputs = {own.source: measure(own, other) for own, other in zip(testing, tuning, strict=True)}
+    inputs = {t.source: measure(t, d) for t, d in zip(testing, tuning, strict=True)}
     (dev_trials, dev_values, dev_gaps), (trials, values, gaps) = _align(tuning), _align(testing)
 
     weights = {fold: _fit(dev_trials, dev_values, fold) for fold in dev_trials.folds}
     fused_dev, fused = _apply(dev_trials, dev_values, weights), _apply(trials, values, weights)
-    fusion = Fusion(
-        inputs,
-        measure(fused, fused_dev),
-        {fold: own.tolist() for fold, own in weights.items()},
-        dev_gaps + gaps,
-    )
+    fusion = Fusion(inputs, measure(fused, fused_dev), weights, dev_gaps + gaps)
     write_scores(out / "scores-dev.csv", fused_dev)
     write_scores(out / "scores-test.csv", fused)
     write_json(out / "results.json", {**vars(fusion), "unmatched": len(fusion.unmatched)})
     (out / "unmatched.csv").unlink(missing_ok=True)
     if fusion.unmatched:
-        header = (
-            "missing_from",
-            "fold",
-            "probe_template_id",
-            "probe_subject_id",
-            "bio_ref_subject_id",
-        )
-        write_table(out / "unmatched.csv", header, (vars(gap).values() for gap in fusion.unmatched))
+        write_table(out / "unmatched.csv", _UNMATCHED, map(astuple, fusion.unmatched))
     return fusion
 
 
@@ -95,35 +87,33 @@ def _align(files: Sequence[Scores]) -> tuple[Scores, Array, list[Unmatched]]:
     probes: dict[Template, int] = {}
     models: dict[Template, int] = {}
     pairs = []
-    for own in files:
-        claims = [model if several else model._replace(id="") for model in own.models]
-        probe = np.array([probes.setdefault(item, len(probes)) for item in own.probes])
+    for file in files:
+        claims = [model if several else model._replace(id="") for model in file.models]
+        probe = np.array([probes.setdefault(item, len(probes)) for item in file.probes])
         model = np.array([models.setdefault(item, len(models)) for item in claims])
-        pairs.append(probe[own.probe] << 32 | model[own.model])
-    if all(np.array_equal(own, pairs[0]) for own in pairs):
-        return files[0], np.column_stack([own.values for own in files]), []
+        pairs.append(probe[file.probe] << 32 | model[file.model])
+    if all(np.array_equal(codes, pairs[0]) for codes in pairs):
+        return files[0], np.column_stack([file.values for file in files]), []
 
-    for own in files:
-        if not own.distinct:
+    for file in files:
+        if not file.distinct:
             raise InputError(
-                f"{own.source}: its probe ids don't tell trials apart, so the files must list "
+                f"{file.source}: its probe ids don't tell trials apart, so the files must list "
                 "the same trials in the same order, and they don't."
             )
     joined = np.unique(np.concatenate(pairs))
     probe, model = joined >> 32, joined & 0xFFFFFFFF
-    trials = Scores(
-        np.zeros(len(joined)), probe, model, list(probes), list(models), files[0].source
-    )
     values = np.full((len(joined), len(files)), np.nan)
     present = np.zeros(values.shape, bool)
-    for column, (own, codes) in enumerate(zip(files, pairs, strict=True)):
+    for column, (file, codes) in enumerate(zip(files, pairs, strict=True)):
         rows = joined.searchsorted(codes)
-        values[rows, column], present[rows, column] = own.values, True
+        values[rows, column], present[rows, column] = file.values, True
     if not present.all(axis=1).any():
-        firsts = "; ".join(f"{own.source} starts with {own.probes[0].id!r}" for own in files)
+        firsts = "; ".join(f"{file.source} starts with {file.probes[0].id!r}" for file in files)
         raise InputError(
             f"No trial is in every file. Folds, ids and speakers must agree: {firsts}."
         )
+    trials = Scores(values[:, 0], probe, model, list(probes), list(models), files[0].source)
     gaps = []
     for column, row in np.argwhere(~present.T):
         (fold, name, speaker), claimed = trials.probes[probe[row]], trials.models[model[row]]
@@ -131,12 +121,12 @@ def _align(files: Sequence[Scores]) -> tuple[Scores, Array, list[Unmatched]]:
     return trials, values, gaps
 
 
-def _fit(trials: Scores, values: Array, fold: str) -> Array:
+def _fit(trials: Scores, values: Array, fold: str) -> list[float]:
     """Return a weight for each column of ``values``, then the offset."""
     from sklearn.linear_model import LogisticRegression
 
-    used = trials.in_fold(fold) & (trials.genuine | trials.impostor)
-    used &= np.isfinite(values).all(axis=1)
+    used = trials.probe_fold[trials.probe] == trials.folds.index(fold)
+    used &= (trials.genuine | trials.impostor) & np.isfinite(values).all(axis=1)
     scores, genuine = values[used], trials.genuine[used]
     if genuine.all() or not genuine.any():
         raise InputError(
@@ -147,9 +137,9 @@ def _fit(trials: Scores, values: Array, fold: str) -> Array:
     fit = LogisticRegression(C=_INVERSE_PENALTY, class_weight="balanced", tol=1e-8, max_iter=1000)
     fit.fit((scores - centre) / spread, genuine)
     weights = fit.coef_[0] / spread
-    return np.append(weights, fit.intercept_[0] - weights @ centre)
+    return [*weights.tolist(), float(fit.intercept_[0] - weights @ centre)]
 
 
-def _apply(trials: Scores, values: Array, weights: dict[str, Array]) -> Scores:
-    own = np.array([weights[fold] for fold in trials.folds])[trials.probe_fold[trials.probe]]
-    return replace(trials, values=np.einsum("tf,tf->t", values, own[:, :-1]) + own[:, -1])
+def _apply(trials: Scores, values: Array, weights: dict[str, list[float]]) -> Scores:
+    by_trial = np.array([weights[fold] for fold in trials.folds])[trials.probe_fold[trials.probe]]
+    return replace(trials, values=np.vecdot(values, by_trial[:, :-1]) + by_trial[:, -1])

@@ -9,7 +9,7 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.metrics.ranking import OpenSet, Ranking, probe_rate, probe_thresholds
-from asmlip.metrics.rates import ErrorRates, Rate, Threshold, Trials, sign_flip_test
+from asmlip.metrics.rates import ErrorRates, Rate, Threshold, TrialGroups
 from asmlip.metrics.roc import Roc, check_share, far_threshold
 from asmlip.metrics.scores import Scores
 
@@ -26,25 +26,22 @@ class Verification:
         self.scores = scores
         self.genuine = scores.values[scores.genuine]
         self.impostor = scores.values[scores.impostor]
-        self.roc = self._roc(self.genuine, self.impostor, scores.source)
+        self.roc = Roc.of(self.genuine, self.impostor, scores.source)
 
     @cached_property
     def folds(self) -> dict[str, Roc]:
         scores = self.scores
         if len(scores.folds) == 1:
             return {scores.folds[0]: self.roc}
-        own, other = (scores.probe_fold[scores.probe[kind]] for kind in self._kinds)
+        genuine, impostor = self._split(scores.probe_fold[scores.probe])
+        source = f"{scores.source}, fold "
         return {
-            fold: self._roc(
-                self.genuine[own == index],
-                self.impostor[other == index],
-                f"{scores.source}, fold {fold}",
-            )
-            for index, fold in enumerate(scores.folds)
+            fold: Roc.of(self.genuine[genuine == n], self.impostor[impostor == n], source + fold)
+            for n, fold in enumerate(scores.folds)
         }
 
     def fold_thresholds(self) -> Threshold:
-        """Return each fold's own EER threshold, or the only one."""
+        """Return each fold's EER threshold, or the only one."""
         found = {fold: roc.eer_threshold() for fold, roc in self.folds.items()}
         return found if len(found) > 1 else found.popitem()[1]
 
@@ -52,36 +49,26 @@ class Verification:
         """Mark the falsely rejected genuine trials and the falsely accepted impostor trials."""
         if not isinstance(threshold, dict):
             return ~(self.genuine >= threshold), self.impostor >= threshold
-        at = probe_thresholds(self.scores, threshold)
-        own, other = (at[self.scores.probe[kind]] for kind in self._kinds)
-        return ~(self.genuine >= own), self.impostor >= other
+        limits = self._split(probe_thresholds(self.scores, threshold)[self.scores.probe])
+        return ~(self.genuine >= limits[0]), self.impostor >= limits[1]
 
     def rates(self, threshold: Threshold) -> ErrorRates:
-        (own, other), (rejected, accepted) = self._trials, self.errors(threshold)
-        return ErrorRates(other.rate(accepted), own.rate(rejected), threshold)
+        (genuine, impostor), (rejected, accepted) = self._groups, self.errors(threshold)
+        return ErrorRates(impostor.rate(accepted), genuine.rate(rejected), threshold)
 
     def by_speaker(self, threshold: Threshold) -> Array:
         """Return each speaker's part of the mean of FAR and FRR."""
-        (own, other), (rejected, accepted) = self._trials, self.errors(threshold)
-        return (own.by_speaker(rejected) + other.by_speaker(accepted)) / 2
+        (genuine, impostor), (rejected, accepted) = self._groups, self.errors(threshold)
+        return (genuine.by_speaker(rejected) + impostor.by_speaker(accepted)) / 2
 
-    @property
-    def _kinds(self) -> tuple[Array, Array]:
-        return self.scores.genuine, self.scores.impostor
+    def _split(self, by_trial: Array) -> tuple[Array, Array]:
+        return by_trial[self.scores.genuine], by_trial[self.scores.impostor]
 
     @cached_property
-    def _trials(self) -> list[Trials]:
-        scores = self.scores
-        speakers, claimed = scores.probe_speaker[scores.probe], scores.model_speaker[scores.model]
-        people = 0 if scores.anonymous else len(scores.speakers)
-        return [Trials.of(speakers[kind], claimed[kind], people) for kind in self._kinds]
-
-    @staticmethod
-    def _roc(genuine: Array, impostor: Array, source: str) -> Roc:
-        for kind, values in (("genuine", genuine), ("impostor", impostor)):
-            if not len(values):
-                raise InputError(f"{source}: there are no {kind} trials, so no error rates.")
-        return Roc.of(genuine, impostor)
+    def _groups(self) -> list[TrialGroups]:
+        speakers = self._split(self.scores.probe_speaker[self.scores.probe])
+        claimed = self._split(self.scores.model_speaker[self.scores.model])
+        return [TrialGroups(speakers[kind], claimed[kind], self.scores.people) for kind in (0, 1)]
 
 
 @dataclass(frozen=True)
@@ -135,8 +122,14 @@ def measure(
 ) -> Performance:
     """Measure identification and verification.
 
-    The HTER is taken at ``threshold``, or else at each fold's EER threshold on ``dev``. ``far``
-    is the fixed false accept rate, and ``prior`` the share of true claims that the DCF expects.
+    test: the scores to measure.
+    dev: scores with the same folds. The HTER is taken at each fold's EER threshold on them.
+    threshold: where to take the HTER instead.
+    far: the fixed false accept rate, as a fraction.
+    prior: the share of true claims that the DCF expects.
+
+    >>> measure(read_scores("scores-test.csv"), read_scores("scores-dev.csv")).hter.value
+    0.25
     """
     check_share("far", far)
     check_share("prior", prior)
@@ -171,7 +164,7 @@ def measure(
         hter=hter,
         epc=_expected_performance(tuning, trials) if tuning else [],
         far=far,
-        at_far=trials.rates(trials.roc.far_threshold(far)),
+        at_far=trials.rates(far_threshold(trials.impostor, far)),
         prior=prior,
         min_dcf=cost / min(prior, 1 - prior),
         at_min_dcf=cheapest,
@@ -186,7 +179,12 @@ def measure(
 def compare(first: Performance, second: Performance) -> list[Comparison]:
     """Test whether two systems differ in rank-1, and in HTER or else EER.
 
-    If neither is better, each speaker's difference is as likely to have either sign.
+    ``first`` and ``second`` measure the same trials. This is a sign-flip permutation test: if
+    neither system is better, each speaker's difference is as likely to have either sign.
+
+    >>> scores = read_scores("scores-test.csv")
+    >>> compare(measure(scores), measure(scores))[0]
+    Comparison(measure='rank1', difference=0.0, p_value=1.0)
     """
     a, b = first.verification.scores, second.verification.scores
     same = set(a.probes) == set(b.probes) and set(a.models) == set(b.models)
@@ -205,18 +203,29 @@ def compare(first: Performance, second: Performance) -> list[Comparison]:
         for side in (first, second)
     ]
     differences = {name: one - other[order] for name, (one, other) in parts.items()}
-    return [Comparison(n, float(d.sum()), sign_flip_test(d)) for n, d in differences.items()]
+    return [Comparison(n, float(d.sum()), _sign_flip_test(d)) for n, d in differences.items()]
+
+
+def _sign_flip_test(differences: Array) -> float:
+    """Return the two-sided p-value: exact for up to 14 speakers who differ, and seeded beyond."""
+    from scipy.stats import permutation_test
+
+    differing = differences[np.abs(differences) > 1e-15]
+    if len(differing) < 2:
+        return 1.0
+    result = permutation_test(
+        [differing], lambda signed, axis: np.abs(signed.sum(axis)).round(12),  # so that ties tie
+        permutation_type="samples", alternative="greater", n_resamples=2**14, batch=1000,
+        random_state=0,
+    )  # fmt: skip
+    return float(result.pvalue)
 
 
 def _expected_performance(dev: Verification, test: Verification) -> list[float]:
-    accepts, rejects = np.sum(
-        [
-            roc.errors([dev.folds[fold].least_cost_threshold(weight) for weight in EPC_WEIGHTS])
-            for fold, roc in test.folds.items()
-        ],
-        axis=0,
-    )
-    return ((accepts / test.roc.n_impostor + rejects / test.roc.n_genuine) / 2).tolist()
+    errors = np.zeros((2, len(EPC_WEIGHTS)))  # false accepts, then false rejects
+    for fold, roc in test.folds.items():
+        errors += roc.errors([dev.folds[fold].least_cost_threshold(w) for w in EPC_WEIGHTS])
+    return ((errors[0] / test.roc.n_impostor + errors[1] / test.roc.n_genuine) / 2).tolist()
 
 
 def _failed(scores: Scores) -> Rate:
@@ -224,9 +233,7 @@ def _failed(scores: Scores) -> Rate:
     missing, count = np.isnan(scores.values), len(scores.probes)
     if not scores.distinct:
         speakers = scores.probe_speaker[scores.probe]
-        return Trials.of(speakers, speakers, len(scores.speakers) * (not scores.anonymous)).rate(
-            missing
-        )
+        return TrialGroups(speakers, speakers, scores.people).rate(missing)
     scored = np.zeros(count, bool)
     scored[scores.probe[~missing]] = True
     return probe_rate(scores, ~scored, np.ones(count, bool))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.metrics.rates import Rate, Threshold, Trials
+from asmlip.metrics.rates import Rate, Threshold, TrialGroups
 from asmlip.metrics.scores import Scores
 
 
@@ -38,17 +38,17 @@ class Ranking:
         complete = sum(models[probe.fold] for probe in scores.probes) == len(scores.values)
         if scores.anonymous or not complete or not scores.distinct:
             return None
-        own, rival = np.full(count, np.nan), np.full(count, -np.inf)
-        np.fmax.at(own, scores.probe[scores.genuine], scores.values[scores.genuine])
+        genuine, rival = np.full(count, np.nan), np.full(count, -np.inf)
+        np.fmax.at(genuine, scores.probe[scores.genuine], scores.values[scores.genuine])
         wrong = ~scores.genuine & ~np.isnan(scores.values)
         np.maximum.at(rival, scores.probe, np.where(wrong, scores.values, -np.inf))
         best = np.flatnonzero(wrong & (scores.values == rival[scores.probe]))
         rival_model = np.full(count, -1)
         rival_model[scores.probe[best]] = scores.model[best]
         rival[rival_model < 0] = np.nan
-        ahead = scores.probe[wrong & (scores.values >= own[scores.probe])]
-        rank = np.where(np.isnan(own), np.inf, 1 + np.bincount(ahead, minlength=count))
-        return cls(scores, own, rival, rival_model, rank)
+        ahead = scores.probe[wrong & (scores.values >= genuine[scores.probe])]
+        rank = np.where(np.isnan(genuine), np.inf, 1 + np.bincount(ahead, minlength=count))
+        return cls(scores, genuine, rival, rival_model, rank)
 
     def cmc(self) -> Array:
         """Return the share of enrolled speakers' probes within rank 1, 2, and so on."""
@@ -85,7 +85,7 @@ class Ranking:
 def probe_rate(scores: Scores, hits: Array, among: Array) -> Rate:
     """Return the share of the probes marked in ``among`` that are marked in ``hits``."""
     speakers = scores.probe_speaker[among]
-    return Trials.of(speakers, speakers, len(scores.speakers)).rate(hits[among])
+    return TrialGroups(speakers, speakers, scores.people).rate(hits[among])
 
 
 def probe_thresholds(scores: Scores, threshold: Threshold) -> Array:

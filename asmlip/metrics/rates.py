@@ -1,8 +1,8 @@
-"""Rates with counts, and intervals and tests that allow for one person's trials being alike."""
+"""Rates with counts, and intervals that allow for one person's trials being alike."""
 
-import itertools
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,10 +12,6 @@ Threshold: TypeAlias = float | dict[str, float]
 """One threshold, or one for each fold."""
 
 _TAIL = 0.025  # intervals are 95%
-
-# A few errors cannot show how alike one person's trials are, and none at all would suggest
-# certainty. So repeated trials of the same people are never taken as less correlated than this.
-_LEAST_CORRELATION = 0.2
 
 
 @dataclass(frozen=True)
@@ -54,86 +50,85 @@ class ErrorRates:
         return (self.far.high + self.frr.high) / 2
 
 
-@dataclass(frozen=True)
-class Trials:
-    """Trials grouped by the pair of people in them: who spoke, and who was claimed."""
+class TrialGroups:
+    """N trials, grouped by the pair of people in them: who spoke, and who was claimed.
 
-    codes: Array  # (N,) speaker * people + claimed
-    pairs: Array  # (K,) the distinct codes, ascending
-    sizes: Array  # (K,) trials of each pair
-    people: int  # 0 when nobody is named, so that trials have to count as independent
+    ``speakers`` and ``claimed`` (N,) are numbers below ``people``. With 0 people the trials name
+    nobody, and count as independent.
+    """
 
-    @classmethod
-    def of(cls, speakers: Array, claimed: Array, people: int) -> Self:
-        """Group trials, given each one's two people as numbers below ``people``."""
-        codes: Array = speakers.astype(np.int32 if people < 2**15 else np.int64) * people + claimed
-        return cls(codes, *np.unique(codes, return_counts=True), people)
+    def __init__(self, speakers: Array, claimed: Array, people: int) -> None:
+        self.people = people
+        self.codes = speakers.astype(np.int32 if people < 2**15 else np.int64) * people + claimed
+        self.pairs, self.sizes = np.unique(self.codes, return_counts=True)
 
     def rate(self, hits: Array) -> Rate:
-        """Return the share of trials marked in ``hits``, with Korn and Graubard's interval.
-
-        That is Clopper and Pearson's, for the number of independent trials that these are worth.
-        """
-        from scipy.special import betaincinv
-
-        count, total = int(np.count_nonzero(hits)), len(hits)
-        worth = self._effective_size(hits, count / total) if self.people else total
-        seen = worth * count / total
-        low = betaincinv(seen, worth - seen + 1, _TAIL) if count else 0.0
-        high = betaincinv(seen + 1, worth - seen, 1 - _TAIL) if count < total else 1.0
-        return Rate(count, total, float(low), float(high))
+        """Return the share of trials that are marked in ``hits`` (N,)."""
+        counts = np.bincount(self.pairs.searchsorted(self.codes[hits]), minlength=len(self.pairs))
+        return Rate(int(counts.sum()), len(hits), *self.interval(counts))
 
     def by_speaker(self, hits: Array) -> Array:
         """Return each speaker's part of the rate of ``hits``."""
         return np.bincount(self.codes[hits] // self.people, minlength=self.people) / len(hits)
 
-    def _effective_size(self, hits: Array, share: float) -> float:
-        from scipy.special import ndtri, stdtrit
+    def interval(self, counts: Array) -> tuple[float, float]:
+        """Return Korn and Graubard's interval, given the hits of each of `pairs`.
 
-        total, sizes = len(hits), self.sizes.astype(float)
-        most = total / (1 + _LEAST_CORRELATION * (sizes @ sizes / total - 1))
-        sides = np.divmod(self.pairs, self.people)
-        groups = [g for side in sides if np.count_nonzero(g := np.bincount(side, sizes)) > 1]
-        if not groups or share in (0, 1):
-            return float(most)
+        That is Clopper and Pearson's at the effective sample size, widened to the zero-error limit.
+        """
+        from scipy.special import digamma
 
-        found, counts = np.unique(self.codes[hits], return_counts=True)
-        residuals = -share * sizes
-        residuals[self.pairs.searchsorted(found)] += counts
-        people = min(np.count_nonzero(group) for group in groups)
-        variance = _clustered_variance(sides[0], sides[1], residuals) / total**2
-        # The variance is itself estimated, from few people.
-        variance *= people / (people - 1) * (stdtrit(people - 1, _TAIL) / ndtri(_TAIL)) ** 2
-        least = min(total**2 / (group @ group) for group in groups)  # one trial a person
-        measured = share * (1 - share) / variance if variance > 0 else most
-        return float(min(most, max(least, measured)))
+        total = int(self.sizes.sum())
+        share = counts.sum() / total
+        if not self.people:
+            return 1 - _upper_limit(1 - share, total), _upper_limit(share, total)
+        sides = [np.bincount(side, self.sizes) for side in self._sides]  # each person's trials
+        binomial = total * share * (1 - share)
+        design_effect = self._variance(counts - share * self.sizes) / binomial if binomial else 0
+        size = _effective_size(sides, design_effect)
+        # Few errors cannot show how alike one person's trials are. In a beta-binomial model with a
+        # correlation of 0.5, n trials without an error count as 1 + 1/2 + ... + 1/n.
+        unseen = _upper_limit(0, min(np.sum(digamma(side + 1) - digamma(1)) for side in sides))
+        low, high = 1 - _upper_limit(1 - share, size), _upper_limit(share, size)
+        return min(low, 1 - unseen), max(high, unseen)
+
+    def _variance(self, residuals: Array) -> float:
+        """Return the dyadic cluster-robust variance of the sum of the pairs' residuals."""
+        sums = [np.bincount(side, residuals, self.people) for side in self._sides]
+        one_way = max(side @ side for side in sums)
+        if len(sums) == 1:
+            return float(one_way)
+        # Both people's sums hold the trials between them, which must count only once.
+        by_person, by_couple = sums[0] + sums[1], np.bincount(self._couples, residuals)
+        return float(max(one_way, by_person @ by_person - by_couple @ by_couple))
+
+    @cached_property
+    def _sides(self) -> list[Array]:
+        """Each pair's speaker and, unless they are the same, its claimed person."""
+        speakers, claimed = np.divmod(self.pairs, self.people)
+        return [speakers] if np.array_equal(speakers, claimed) else [speakers, claimed]
+
+    @cached_property
+    def _couples(self) -> Array:
+        """For each pair, a number that it shares with the same two people the other way round."""
+        codes = np.minimum(*self._sides) * self.people + np.maximum(*self._sides)
+        return np.unique(codes, return_inverse=True)[1]
 
 
-def _clustered_variance(speakers: Array, claimed: Array, residuals: Array) -> float:
-    """Return the variance of the residuals' sum, when pairs that share a person may covary."""
+def _effective_size(sides: list[Array], design_effect: float) -> float:
+    """Return the effective sample size, given each person's number of trials on each side."""
+    from scipy.special import ndtri, stdtrit
 
-    def squares(groups: Array, values: Array) -> float:
-        return float(np.square(np.bincount(groups, values)).sum())
-
-    by_speaker = squares(speakers, residuals)
-    if np.array_equal(speakers, claimed):
-        return by_speaker
-    by_person = squares(np.append(speakers, claimed), np.tile(residuals, 2))
-    # Pairs of the same two people are in both people's sums.
-    couples = np.minimum(speakers, claimed).astype(np.int64) << 32 | np.maximum(speakers, claimed)
-    twice = squares(np.unique(couples, return_inverse=True)[1], residuals)
-    return max(by_person - twice, by_speaker, squares(claimed, residuals))
+    total = sides[0].sum()
+    people = [total**2 / (side @ side) for side in sides]  # Kish's effective number
+    # The design effect is estimated from these people, hence Bessel's factor and Student's t.
+    freedom = max(1 / np.sum(np.reciprocal(people)) - 1, 0.1)
+    size = total / max(1, design_effect * (freedom + 1) / freedom)
+    return float(max(size * (ndtri(_TAIL) / stdtrit(freedom, _TAIL)) ** 2, min(people)))
 
 
-def sign_flip_test(differences: Array, *, draws: int = 20_000) -> float:
-    """Return the two-sided p-value that speakers' differences are as likely either way round.
+def _upper_limit(share: float, size: float) -> float:
+    """Return Clopper and Pearson's upper limit for a share of ``size`` independent trials."""
+    from scipy.special import betaincinv
 
-    All patterns of signs are tried if there are at most ``draws``, else a seeded sample.
-    """
-    sizes = differences[np.abs(differences) > 1e-15]
-    if 2 ** len(sizes) <= draws:
-        signs = np.array(list(itertools.product((1, -1), repeat=len(sizes))))
-    else:
-        signs = np.random.default_rng(0).choice(np.array([1, -1], np.int8), (draws, len(sizes)))
-        signs[0] = 1
-    return float(np.mean(np.abs(signs @ sizes) >= abs(sizes.sum()) - 1e-12))
+    return float(betaincinv(share * size + 1, (1 - share) * size, 1 - _TAIL)) if share < 1 else 1.0

@@ -32,9 +32,10 @@ class Roc:
     n_impostor: int
 
     @classmethod
-    def of(cls, genuine: ArrayLike, impostor: ArrayLike) -> Self:
-        (own, n_own), (other, n_other) = _sorted(genuine, "genuine"), _sorted(impostor, "impostor")
-        return cls(own, other, n_own, n_other)
+    def of(cls, genuine: ArrayLike, impostor: ArrayLike, source: str = "the scores") -> Self:
+        genuine, n_genuine = _sorted(genuine, "genuine", source)
+        impostor, n_impostor = _sorted(impostor, "impostor", source)
+        return cls(genuine, impostor, n_genuine, n_impostor)
 
     def errors(self, thresholds: ArrayLike) -> tuple[Array, Array]:
         """Return the numbers of false accepts and of false rejects at each threshold."""
@@ -63,10 +64,6 @@ class Roc:
         best = min(nearest, key=lambda score: (abs(excess(score)), -score), default=math.inf)
         return self._midpoint_below(best)
 
-    def far_threshold(self, far: float) -> float:
-        """Return the lowest threshold that accepts at most the share ``far`` of impostors."""
-        return _far_threshold(self.impostor, self.n_impostor, far)
-
     def least_cost_threshold(self, far_weight: float) -> float:
         """Return the threshold that minimises ``far_weight * FAR + (1 - far_weight) * FRR``."""
         far, frr = self.rates(self._hull)
@@ -90,25 +87,27 @@ class Roc:
 
         A failed trial gives no evidence, which costs one bit.
         """
-        return self._bits(_softplus_sum(-self.genuine), _softplus_sum(self.impostor))
+        return self._bits(
+            np.logaddexp(0, -self.genuine).sum(), np.logaddexp(0, self.impostor).sum()
+        )
 
     def min_cllr(self) -> float:
-        """Return `cllr` after the best recalibration that keeps the scores' order."""
+        """Return `cllr` after the best recalibration that keeps the scores' order (PAV)."""
         accepts, rejects = self.errors(self._hull)
-        own, other = np.diff(rejects), -np.diff(accepts)
-        mixed = (own > 0) & (other > 0)
-        own, other = own[mixed], other[mixed]
-        ratio = (own / self.n_genuine) / (other / self.n_impostor)
-        return self._bits(float(own @ np.log1p(1 / ratio)), float(other @ np.log1p(ratio)))
+        genuine, impostor = np.diff(rejects), -np.diff(accepts)
+        mixed = (genuine > 0) & (impostor > 0)
+        genuine, impostor = genuine[mixed], impostor[mixed]
+        ratio = (genuine / self.n_genuine) / (impostor / self.n_impostor)
+        return self._bits(float(genuine @ np.log1p(1 / ratio)), float(impostor @ np.log1p(ratio)))
 
     def _bits(self, genuine_nats: float, impostor_nats: float) -> float:
-        own = genuine_nats / math.log(2) + self.n_genuine - len(self.genuine)
-        other = impostor_nats / math.log(2) + self.n_impostor - len(self.impostor)
-        return (own / self.n_genuine + other / self.n_impostor) / 2
+        genuine = genuine_nats / math.log(2) + self.n_genuine - len(self.genuine)
+        impostor = impostor_nats / math.log(2) + self.n_impostor - len(self.impostor)
+        return float(genuine / self.n_genuine + impostor / self.n_impostor) / 2
 
     @cached_property
     def _corners(self) -> Array:
-        """The only thresholds worth having: each genuine score, and one that rejects all."""
+        """The thresholds at the ROC's corners: each genuine score, and one that rejects all."""
         scores = np.append(self.genuine, np.inf)
         return scores[np.append(True, scores[1:] > scores[:-1])]
 
@@ -120,9 +119,9 @@ class Roc:
         if len(self._corners) == 1:
             return self._corners
         accepts, rejects = self.errors(self._corners)
-        own = np.diff(rejects)
-        total = own - np.diff(accepts)
-        return self._corners[isotonic_regression(own / total, weights=total).blocks]
+        genuine = np.diff(rejects)
+        total = genuine - np.diff(accepts)
+        return self._corners[isotonic_regression(genuine / total, weights=total).blocks]
 
     def _midpoint_below(self, score: float) -> float:
         """Move a threshold halfway down to the next score, which changes no decision."""
@@ -135,20 +134,13 @@ class Roc:
         return middle if below and middle > max(below) else float(score)
 
 
-def eer_threshold(genuine: ArrayLike, impostor: ArrayLike) -> float:
-    """Return the threshold that brings FAR and FRR closest."""
-    return Roc.of(genuine, impostor).eer_threshold()
-
-
 def far_threshold(impostor: ArrayLike, far: float) -> float:
-    """Return the lowest threshold that accepts at most the share ``far`` of impostors."""
-    return _far_threshold(*_sorted(impostor, "impostor"), far)
-
-
-def error_rates(genuine: ArrayLike, impostor: ArrayLike, threshold: float) -> tuple[float, float]:
-    """Return FAR and FRR at ``threshold``."""
-    far, frr = Roc.of(genuine, impostor).rates(threshold)
-    return float(far), float(frr)
+    """Return the lowest threshold that accepts at most the share ``far`` of ``impostor`` scores."""
+    if not 0 <= far <= 1:
+        raise InputError(f"far is a fraction from 0 to 1, not {far}.")
+    ordered, total = _sorted(impostor, "impostor", "the scores")
+    allowed = math.floor(round(far * total, 6))  # 0.29 * 100 is 28.999...
+    return math.nextafter(ordered[-allowed - 1], math.inf) if allowed < len(ordered) else -math.inf
 
 
 def check_share(name: str, value: float) -> None:
@@ -157,22 +149,8 @@ def check_share(name: str, value: float) -> None:
         raise InputError(f"{name} is a fraction between 0 and 1, such as 0.01, not {value}.")
 
 
-def _far_threshold(impostor: Array, total: int, far: float) -> float:
-    if not 0 <= far <= 1:
-        raise InputError(f"far is a fraction from 0 to 1, not {far}.")
-    allowed = math.floor(round(far * total, 6))  # 0.29 * 100 is 28.999...
-    if allowed >= len(impostor):
-        return -math.inf
-    return math.nextafter(impostor[-allowed - 1], math.inf)
-
-
-def _sorted(scores: ArrayLike, kind: str) -> tuple[Array, int]:
+def _sorted(scores: ArrayLike, kind: str, source: str) -> tuple[Array, int]:
     ordered = np.sort(np.asarray(scores, dtype=float), axis=None)  # NaN sorts last
     if not ordered.size:
-        raise InputError(f"There are no {kind} scores.")
+        raise InputError(f"{source}: there are no {kind} trials, so no error rates.")
     return ordered[: ordered.searchsorted(np.nan)], ordered.size
-
-
-def _softplus_sum(values: Array) -> float:
-    """Sum log(1 + exp(value)), several times faster than np.logaddexp."""
-    return float(np.maximum(values, 0).sum() + np.log1p(np.exp(-np.abs(values))).sum())

@@ -63,6 +63,10 @@ class Scores:
         """Whether trials are only labelled genuine or impostor, and name nobody."""
         return self.speakers[0] == CLIENT
 
+    @property
+    def people(self) -> int:
+        return 0 if self.anonymous else len(self.speakers)
+
     @cached_property
     def probe_speaker(self) -> Array:
         """Each probe's speaker, as an index into `speakers`."""
@@ -102,10 +106,6 @@ class Scores:
         """Whether no probe meets the same model twice, so that ids tell trials apart."""
         codes = self.probe * len(self.models) + self.model
         return bool((codes[1:] > codes[:-1]).all() or np.diff(np.sort(codes)).all())
-
-    def in_fold(self, fold: str) -> Array:
-        """For each trial, whether it belongs to ``fold``."""
-        return (self.probe_fold == self.folds.index(fold))[self.probe]
 
 
 def _positions(items: Iterable[str], names: Sequence[str]) -> Array:

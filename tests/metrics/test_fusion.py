@@ -12,18 +12,18 @@ NAMES = [f"s{n}" for n in range(10)]
 def files(table_of, tmp_path):
     """Two systems whose log-likelihood ratios are 2·lips - 2 and 0.02·audio - 2."""
     random, paths = np.random.default_rng(0), {"dev": [], "test": []}
-    for role, own in paths.items():
+    for role, listed in paths.items():
         for name, scale in (("lips", 1), ("audio", 100)):
             values = scale * (random.normal(size=(600, 10)) + 2 * np.tile(np.eye(10), (60, 1)))
-            own.append(tmp_path / f"{name}-{role}.csv")
-            write_scores(own[-1], table_of((values, NAMES * 60, NAMES)))
+            listed.append(tmp_path / f"{name}-{role}.csv")
+            write_scores(listed[-1], table_of((values, NAMES * 60, NAMES)))
     return paths
 
 
 def test_fusion_finds_the_true_likelihood_ratio_from_dev_alone(files, tmp_path):
     result = fuse(**files, out=tmp_path / "out")
     assert result.weights["1"] == pytest.approx([2, 0.02, -4], rel=0.1)
-    assert result.fused.hter.value < 0.7 * min(own.hter.value for own in result.inputs.values())
+    assert result.fused.hter.value < 0.7 * min(one.hter.value for one in result.inputs.values())
     assert result.fused.cllr < result.fused.min_cllr + 0.03
     lips, audio = (read_scores(path).values for path in files["test"])
     fused = read_scores(tmp_path / "out/scores-test.csv").values

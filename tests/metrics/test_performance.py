@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from asmlip.errors import InputError
 from asmlip.evaluation.report.mistakes import worst_mistakes
@@ -58,6 +59,18 @@ def test_the_worst_mistakes_come_first_and_name_the_rival(table_of):
         ("Wrong name", "p3", "a"),
         ("False accept", "p4", "a"),
     ]
+
+
+@pytest.mark.parametrize(("people", "tolerance"), [(1, 0), (14, 1e-12), (20, 0.01)])
+def test_equal_differences_give_the_sign_test(table_of, people, tolerance):
+    names, worse = [f"s{n}" for n in range(20)], np.arange(20) < people
+    better = np.arange(20) < people // 3
+    first, second = (
+        measure(table_of((np.diag(np.where(wrong, -1, 1)), names, names)))
+        for wrong in (better, worse & ~better)
+    )
+    expected = binomtest(people // 3, people).pvalue
+    assert compare(first, second)[0].p_value == pytest.approx(expected, abs=tolerance)
 
 
 def test_a_difference_counts_by_speakers_and_not_by_trials(table_of):

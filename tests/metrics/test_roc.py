@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import roc_curve
 
-from asmlip.metrics.roc import Roc, eer_threshold, error_rates, far_threshold
+from asmlip.metrics.roc import Roc, far_threshold
 
 with_ties = st.lists(st.sampled_from([*range(-4, 5), np.nan]), min_size=1, max_size=12)
 quick = settings(max_examples=150, derandomize=True, deadline=None)
@@ -36,9 +36,10 @@ def test_the_eer_threshold_is_the_best_of_all_candidates(genuine, impostor):
         return abs(far - frr), -threshold
 
     best = min(candidates(genuine, impostor), key=gap, default=np.inf)
-    assert eer_threshold(genuine, impostor) == best
+    roc = Roc.of(genuine, impostor)
+    assert roc.eer_threshold() == best
     expected = tuple(map(float, counted(genuine, impostor, best)))
-    assert error_rates(genuine, impostor, best) == expected
+    assert roc.rates(best) == expected
 
 
 @quick
@@ -62,7 +63,7 @@ def test_the_far_threshold_is_the_lowest_that_keeps_the_rate(impostor, far):
 
 
 def test_a_share_that_floats_round_down_still_allows_its_errors():
-    assert error_rates([0], range(100), far_threshold(range(100), 0.29))[0] == 0.29
+    assert Roc.of([0], range(100)).rates(far_threshold(range(100), 0.29))[0] == 0.29
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,8 @@ def test_a_share_that_floats_round_down_still_allows_its_errors():
 )
 def test_extreme_scores_are_still_separated(pair):
     impostor, genuine = pair
-    assert error_rates([genuine], [impostor], eer_threshold([genuine], [impostor])) == (0, 0)
+    roc = Roc.of([genuine], [impostor])
+    assert roc.rates(roc.eer_threshold()) == (0, 0)
 
 
 def test_the_curve_and_cllr_agree_with_scikit_learn():
