@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened, text_width
+from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened
 
 Curves: TypeAlias = Mapping[str, tuple[ArrayLike, ArrayLike]]
 
@@ -40,7 +40,7 @@ def plot_det(curves: Curves, paths: Sequence[Path], *, trials: tuple[int, int]) 
     with _chart(drawn, paths, _FAR, _FRR, drawstyle="steps-pre") as axes:
         axes.axline((0, 0), slope=1, color="#bbbbbb", linewidth=0.6, zorder=1.8)
         for axis, least in zip((axes.xaxis, axes.yaxis), zero, strict=True):
-            _mark_rates(axis, least, [0.6, 0.4, 0.2, 0.05, 0.01, *10.0 ** -np.arange(3, 9)], ndtri)
+            _mark_rates(axis, least, [0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4, 1e-6], ndtri)
         axes.set(xlim=(ndtri(zero[0]) - 0.1, 0.4), ylim=(ndtri(zero[1]) - 0.1, 0.4))
 
 
@@ -53,7 +53,7 @@ def plot_roc(curves: Curves, paths: Sequence[Path], *, impostor_trials: int) -> 
     }
     accepted = "True claims accepted (%)"
     with _chart(drawn, paths, _FAR, accepted, drawstyle="steps-pre") as axes:
-        _mark_rates(axes.xaxis, zero, list(10.0 ** -np.arange(9)), np.log10)
+        _mark_rates(axes.xaxis, zero, [1, 0.1, 0.01, 1e-3, 1e-4, 1e-6], np.log10)
         axes.set(xlim=(math.log10(zero) - 0.1, 0), ylim=(0, 1.02))
         axes.yaxis.set_major_formatter(_PERCENT)
 
@@ -65,9 +65,7 @@ def plot_cmc(curves: Curves, paths: Sequence[Path]) -> None:
     with _chart(curves, paths, "Rank", label, markers=ranks <= 20) as axes:
         if ranks > 20:
             axes.set_xscale("log")
-            marks = [n * 10**power for power in range(6) for n in (1, 2, 5)]
-            marks = [mark for mark in marks if mark <= ranks]
-            axes.set_xticks(marks[:: 1 + len(marks) // 10])
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if ranks < 1000 else (1,)))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.minorticks_off()
         else:
@@ -93,19 +91,12 @@ def plot_errors(curves: Curves, paths: Sequence[Path], *, x: str, y: str) -> Non
 
 @contextmanager
 def _chart(
-    curves: Curves,
-    paths: Sequence[Path],
-    x: str,
-    y: str,
-    *,
-    markers: bool = False,
-    **style: Any,
+    curves: Curves, paths: Sequence[Path], x: str, y: str, *, markers: bool = False, **style: Any
 ) -> Iterator[Axes]:
     """Draw the lines, with a legend below that grows with their number."""
     labels = [shortened(label, 48) for label in curves]
-    columns = max(1, min(3, len(labels), int(COLUMN / (text_width(labels, 7.5) + 0.47))))
-    legend = 0.1 + 0.15 * math.ceil(len(labels) / columns)
-    with drawing(paths, COLUMN, 3.1 + legend, below=0.45 + legend) as axes:
+    columns = max(1, min(3, 48 // (max(map(len, labels)) + 7)))  # a line sample is 7 letters wide
+    with drawing(paths, COLUMN, 3.1 + 0.15 * math.ceil(len(labels) / columns)) as axes:
         lines = []
         for index, points in enumerate(curves.values()):
             # Dashes differ from the start, so that a line shows through one that it equals.
@@ -116,21 +107,15 @@ def _chart(
         axes.set(xlabel=x, ylabel=y)
         axes.grid()
         axes.figure.legend(
-            lines, labels, loc="lower center", ncols=columns, fontsize=7.5,
+            lines, labels, loc="outside lower center", ncols=columns,
             handlelength=2.6, columnspacing=1.2, labelspacing=0.4,
         )  # fmt: skip
         yield axes
 
 
 def _mark_rates(axis: Axis, zero: float, rates: Sequence[float], scale: Any) -> None:
-    """Mark 0, and those of the falling ``rates`` that leave room for their labels."""
+    """Mark 0, and those of the falling ``rates`` that are not too close to it."""
     room = (scale(rates[0]) - scale(zero)) / 9
-    marks = [rates[0]]
-    for rate in rates[1:]:
-        if (
-            rate > 2 * zero
-            and min(scale(marks[-1]) - scale(rate), scale(rate) - scale(zero)) > room
-        ):
-            marks.append(rate)
+    marks = [rate for rate in rates if scale(rate) - scale(zero) > room]
     labels = [np.format_float_positional(100 * mark, 6, trim="-") for mark in marks]
     axis.set_ticks(scale([*marks, zero]), [*labels, "0"])

@@ -1,14 +1,16 @@
 """One system's scores: their distributions, and who is taken for whom."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened, text_width
+from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened
 
+_THRESHOLD_DASHES = ("--", "-", ":", "-.", (0, (8, 2)), (0, (5, 1.5, 1, 1.5, 1, 1.5)))
 _MOST_NAMED = 40
 _MOST_NUMBERED = 16
 
@@ -19,21 +21,24 @@ def plot_distributions(
     impostor: Array,
     paths: Sequence[Path],
     *,
-    thresholds: Sequence[float],
+    thresholds: Mapping[str, Sequence[float]],
     title: str,
 ) -> None:
-    """Draw the shares of genuine and of impostor trials in each bin, and the thresholds."""
-    with drawing(paths, COLUMN, 2.4, below=0.68) as axes:
-        for name, shares, colour in zip(
-            ("Genuine", "Impostor"), (genuine, impostor), COLOURS, strict=False
-        ):
-            axes.stairs(100 * shares, edges, fill=True, color=colour, alpha=0.6, label=name)
-        for index, threshold in enumerate(thresholds):
-            name = "" if index else "Threshold" + "s" * (len(thresholds) > 1)
-            axes.axvline(threshold, color="#222222", linewidth=0.7, linestyle="--", label=name)
+    """Draw the shares (B,) of genuine and of impostor trials between the bins' ``edges`` (B + 1,).
+
+    ``thresholds`` maps a legend label to its values. Those that are not finite are left out.
+    """
+    with drawing(paths, COLUMN, 2.3 + 0.08 * len(thresholds)) as axes:
+        axes.stairs(100 * genuine, edges, fill=True, color=COLOURS[0], alpha=0.6, label="Genuine")
+        axes.stairs(100 * impostor, edges, fill=True, color=COLOURS[1], alpha=0.6, label="Impostor")
+        for (label, values), dashes in zip(thresholds.items(), cycle(_THRESHOLD_DASHES)):
+            for index, value in enumerate(filter(math.isfinite, values)):
+                name = "" if index else shortened(label, 28)
+                axes.axvline(value, color="#222222", linewidth=0.8, linestyle=dashes, label=name)
+        axes.autoscale(axis="x")
         axes.set(xlabel="Score", ylabel="Trials (%)", title=shortened(title, 42))
         axes.locator_params(nbins=5)
-        axes.figure.legend(loc="lower center", ncols=3, fontsize=7.5, handlelength=1.5)
+        axes.figure.legend(loc="outside lower center", ncols=2, columnspacing=1.2)
 
 
 def plot_confusion(
@@ -53,8 +58,7 @@ def plot_confusion(
     colours = 1 - strength[..., None] * (1 - ink)
     side = 5.0 if 24 < size <= _MOST_NAMED else COLUMN
     font = 7 if size <= _MOST_NUMBERED else 6
-    margin = 0.35 + text_width(names, font)
-    with drawing(paths, side, side, left=margin, below=margin) as axes:
+    with drawing(paths, side, side) as axes:
         axes.imshow(colours, interpolation="none")
         if size <= _MOST_NUMBERED:
             digits = 5.5 if counts.max() > 99 or size > 12 else font
@@ -66,7 +70,8 @@ def plot_confusion(
             rows, columns = np.nonzero(counts)
             axes.scatter(columns, rows, s=2, c=colours[rows, columns], marker="s", linewidths=0)
         step = 1 if size <= _MOST_NAMED else math.ceil(size / 20)
-        marks = [*range(0, size - (step - 1) * (width > size), step), *range(size, width)]
+        last = size - step + 1 if width > size else size  # leaves room for "(failed)"
+        marks = [*range(0, last, step), *range(size, width)]
         axes.set_xticks(marks, [names[mark] for mark in marks], rotation=90)
         axes.set_yticks(range(0, size, step), names[:size:step])
         axes.tick_params(length=2, labelsize=font)
