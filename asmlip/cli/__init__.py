@@ -11,7 +11,7 @@ from asmlip import __version__
 from asmlip.cli.common import UNUSABLE_INPUT, complain
 from asmlip.errors import InputError
 
-_MODULES = ("demo", "lips", "corpus", "experiments", "gallery")
+_MODULES = ("demo", "lips", "corpus", "experiments", "metrics", "gallery")
 
 
 class _Commands(click.Group):

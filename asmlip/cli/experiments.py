@@ -1,6 +1,5 @@
-"""The commands that run experiments and measure score files."""
+"""The commands that run experiments."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from asmlip.cli.common import PATH, UNUSABLE_INPUT, complain, jobs_option, lips_option
+from asmlip.cli.metrics import far_option, prior_option
 
 if TYPE_CHECKING:
     from asmlip.evaluation.folds import Failure
-
-_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 
 def _options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -37,16 +35,6 @@ _extraction_options = _options(
     jobs_option,
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )  # fmt: skip
-_measure_options = _options(
-    click.option(
-        "--far", type=_SHARE, default=0.01, show_default=True, metavar="SHARE",
-        help="The false accept rate at which the FRR is given.",
-    ),
-    click.option(
-        "--prior", type=_SHARE, default=0.01, show_default=True, metavar="SHARE",
-        help="The share of true claims, for the minimum DCF.",
-    ),
-)  # fmt: skip
 
 
 @click.command()
@@ -64,7 +52,8 @@ _measure_options = _options(
 @click.option("--cohort", is_flag=True, help="Give every system cohort normalisation.")
 @click.option("--save-models", is_flag=True, help="Also write every speaker's models.")
 @click.option("--report/--no-report", default=True, help="Whether to draw figures and the report.")
-@_measure_options
+@far_option
+@prior_option
 @_extraction_options
 def evaluate(protocol: Path, systems: tuple[str, ...], out: Path, **options: Any) -> None:
     """Run systems on a protocol, and write scores, results and a report.
@@ -115,90 +104,6 @@ def features(protocol: Path, system: str, out: Path, **options: Any) -> None:
     _finish(result.failures)
 
 
-@click.command()
-@click.argument("scores", type=PATH)
-@click.option("--test", type=PATH, metavar="SCORES", help="Apply the threshold to these scores.")
-@click.option("--threshold", type=float, help="Use this threshold, and not that of the EER.")
-@_measure_options
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def metrics(
-    scores: Path, test: Path | None, threshold: float | None, as_json: bool, **options: Any
-) -> None:
-    """Measure a score file, in any of bob's four formats.
-
-    \b
-    Example:
-      asmlip metrics results/default/scores-dev.csv --test results/default/scores-test.csv
-    """
-    import json
-
-    from asmlip.metrics import measure, read_scores, tables
-    from asmlip.metrics.to_json import plain
-
-    dev = read_scores(scores)
-    found = {"scores": measure(dev, threshold=None if test else threshold, **options)}
-    if test:
-        found["test"] = measure(read_scores(test), dev, threshold=threshold, **options)
-    if not as_json:
-        titles = {"scores": str(scores), "test": str(test)}
-        click.echo(tables.text(tables.details(own, titles[name]) for name, own in found.items()))
-        return
-    summary: dict[str, object] = {"eer": found["scores"].eer.value}
-    if applied := found["test" if test else "scores"].hter:
-        rates = {"far": applied.far.value, "frr": applied.frr.value, "hter": applied.value}
-        summary |= {"threshold": applied.threshold, **rates}
-    else:
-        summary["threshold"] = found["scores"].verification.fold_thresholds()
-    click.echo(json.dumps(plain(summary | found)))
-
-
-class _ListOptions(click.Command):
-    """Reads ``--dev a b`` as ``--dev a --dev b``."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spread: list[str] = []
-        option = ""
-        for word in args:
-            if word.startswith("-"):
-                option = word.partition("=")[0]
-            elif option in ("--dev", "--test") and spread[-1] != option:
-                spread.append(option)
-            spread.append(word)
-        return super().parse_args(ctx, spread)
-
-
-@click.command(cls=_ListOptions)
-@click.option(
-    "--dev", type=PATH, multiple=True, required=True, metavar="SCORES...",
-    help="Each system's dev scores, on which the weights are fitted.",
-)  # fmt: skip
-@click.option(
-    "--test", type=PATH, multiple=True, required=True, metavar="SCORES...",
-    help="Their test scores, in the same order.",
-)  # fmt: skip
-@_out_option
-def fuse(dev: tuple[Path, ...], test: tuple[Path, ...], out: Path) -> None:
-    """Combine score files by logistic regression fitted on dev.
-
-    \b
-    Example:
-      asmlip fuse --dev lips-dev.csv audio-dev.csv --test lips-test.csv audio-test.csv --out both
-    """
-    from asmlip.metrics import fusion
-
-    result = fusion.fuse(dev, test, out)
-    click.echo(result.table())
-    for file, count in Counter(gap.file for gap in result.unmatched).items():
-        gap = next(gap for gap in result.unmatched if gap.file == file)
-        complain(
-            f"{file}: {count} unmatched trial{'s are' if count > 1 else ' is'} missing here, such "
-            f"as probe {gap.probe!r} against {gap.claimed!r}. They count as failed, and are "
-            f"listed in {out / 'unmatched.csv'}."
-        )
-    if result.unmatched:
-        raise click.exceptions.Exit(UNUSABLE_INPUT)
-
-
 def _finish(failures: "Iterable[Failure]") -> None:
     """List each clip that could not be used once, and exit accordingly."""
     reasons = dict.fromkeys(failure.reason for failure in failures)
@@ -208,4 +113,4 @@ def _finish(failures: "Iterable[Failure]") -> None:
         raise click.exceptions.Exit(UNUSABLE_INPUT)
 
 
-COMMANDS: list[click.Command] = [evaluate, features, metrics, fuse]
+COMMANDS: list[click.Command] = [evaluate, features]
