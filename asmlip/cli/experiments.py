@@ -1,11 +1,12 @@
 """The commands that run experiments."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from asmlip.cli import common
 from asmlip.cli.common import PATH, UNUSABLE_INPUT, complain, jobs_option, lips_option
 from asmlip.cli.metrics import far_option, prior_option
 
@@ -13,19 +14,10 @@ if TYPE_CHECKING:
     from asmlip.evaluation.folds import Failure
 
 
-def _options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def add(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return add
-
-
 _out_option = click.option(
     "--out", type=PATH, required=True, metavar="DIR", help="The folder to write to."
 )
-_extraction_options = _options(
+_extraction_options = common.options(
     lips_option,
     click.option("--tracks", type=PATH, metavar="CSV", help="Landmarks, in the tracker's place."),
     click.option(
