@@ -8,6 +8,7 @@ from asmlip.errors import InputError
 from asmlip.io.clip import Clip
 from asmlip.io.files import natural, walk
 from asmlip.io.lists import Row, clip_id
+from asmlip.io.spelling import tidy_name
 from asmlip.io.stills import ARRAY_SUFFIXES, is_frame
 
 _CLIP_SUFFIXES = (
@@ -27,10 +28,10 @@ def list_folders(folder: Path | str) -> list[Row]:
         if len(parts) > 3:
             raise InputError(f"{path}: lies deeper than speaker/clip or speaker/word/clip.")
         if len(parts) > 1 or path.is_dir():
-            word = parts[1] if len(parts) == 3 else None
+            word = tidy_name(parts[1]) if len(parts) == 3 else None
             name = clip_id(written, Clip(path))
             name = written if name in rows else name  # 1.mp4 beside 1.mov
-            rows[name] = Row(Clip(path), parts[0], name, word)
+            rows[name] = Row(Clip(path), tidy_name(parts[0]), name, word)
     if not rows:
         raise InputError(f"{folder}: no clips laid out as speaker/clip or speaker/word/clip.")
     return list(rows.values())

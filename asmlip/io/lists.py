@@ -12,6 +12,7 @@ from asmlip.errors import InputError
 from asmlip.io.clip import Clip, View
 from asmlip.io.files import locate, relative
 from asmlip.io.limits import MAX_LIST_ROWS
+from asmlip.io.spelling import tidy_name
 from asmlip.io.table import Problems, read_table, refuse, write_table
 
 Role: TypeAlias = Literal["enroll", "background", "dev", "test"]
@@ -28,7 +29,7 @@ _ROLES: dict[str, Role] = {
 }
 _VIEWS: dict[str, View] = {"": "auto", "auto": "auto", "face": "face", "mouth": "mouth"}
 _ALIASES = {"file": "path", "filename": "path", "file_name": "path", "speaker_id": "speaker"}
-_TEXTS = ("path", "speaker", "id", "word", "session", "fold", "role", "view")
+_NAMES = ("speaker", "word", "session", "fold", "role", "view")
 _NUMBERS = ("start", "end", "face", "fps")
 
 
@@ -96,13 +97,15 @@ def clip_id(written: str, clip: Clip) -> str:
 def _read(path: Path, required: tuple[str, ...]) -> list[Row]:
     problems: Problems = []
     table = read_table(path, required, aliases=_ALIASES, max_rows=MAX_LIST_ROWS, problems=problems)
-    texts = {name: table.texts(name) for name in _TEXTS}
+    tidy = cache(tidy_name)
+    texts = {name: list(map(tidy, table.texts(name))) for name in _NAMES}
+    paths, ids = table.texts("path"), table.texts("id")
     numbers = {name: table.numbers(name, problems).tolist() for name in _NUMBERS}
     if any(texts["fold"]) and "role" in required:
         required += ("fold",)
     rows, find = [], cache(partial(locate, path.parent))
     for at, line in enumerate(table.lines):
-        text = {name: unicodedata.normalize("NFC", cells[at]) for name, cells in texts.items()}
+        text = {name: cells[at] for name, cells in texts.items()}
         start, end, face, fps = (None if math.isnan(n[at]) else n[at] for n in numbers.values())
         role, view = _ROLES.get(text["role"].lower()), _VIEWS.get(text["view"].lower())
         faults = [f"{name} is empty" for name in required[1:] if not text[name]]
@@ -112,13 +115,14 @@ def _read(path: Path, required: tuple[str, ...]) -> list[Row]:
             faults.append(f"view {text['view']!r} is not face, mouth or auto")
         faults += _number_faults(start, end, face, fps)
         try:
-            file = find(texts["path"][at])
+            file = find(paths[at])
         except InputError as error:
             faults.append(str(error))
         problems += [(line, fault) for fault in faults]
         if not faults:
             clip = Clip(file, start, end, view or "auto", int(face) if face else None, fps)
-            name = text["id"] or clip_id(text["path"], clip)
+            # Not tidied: two files whose names differ only in their spaces are two clips.
+            name = unicodedata.normalize("NFC", ids[at] or clip_id(paths[at], clip))
             fold = text["fold"].removesuffix(".0") or "1"
             word, session = text["word"] or None, text["session"] or None
             rows.append(Row(clip, text["speaker"], name, word, session, fold, role, line))

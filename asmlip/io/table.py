@@ -16,6 +16,7 @@ from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io.files import open_file, replacing
 from asmlip.io.limits import MAX_TEXT_BYTES
+from asmlip.io.spelling import tidy_name
 
 Problems: TypeAlias = list[tuple[int, str]]
 """What is wrong, by line number."""
@@ -199,7 +200,7 @@ def _columns(names: list[str], cells: list[str]) -> dict[str, list[str]]:
 
 
 def _names(row: list[str], aliases: Mapping[str, str]) -> list[str]:
-    names = [re.sub(r"[\s-]+", "_", cell.strip("\ufeff#").strip().lower()) for cell in row]
+    names = [re.sub(r"[\s-]+", "_", tidy_name(cell).strip("# ").lower()) for cell in row]
     return [name if aliases.get(name) in names else aliases.get(name, name) for name in names]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from asmlip.errors import InputError
 from asmlip.io.folders import find_clips
+from asmlip.io.spelling import tidy_name
 
 ANY_NAME = r"[^/]+?"
 
@@ -34,7 +35,7 @@ def match_clips(
     found: dict[tuple[str, ...], Path] = {}
     for path in find_clips(folder):
         if match := expression.search(path.relative_to(folder).as_posix()):
-            values = tuple(match[name] for name in fields)
+            values = tuple(tidy_name(match[name]) for name in fields)
             if found.setdefault(values, path) != path:
                 raise InputError(f"{found[values]} and {path} name one clip. Move one away.")
     return {path: values for values, path in found.items()}
