@@ -3,13 +3,14 @@
 import os
 import re
 import stat
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
 from asmlip.errors import InputError
+from asmlip.io.spelling import tidy_name
 
 
 def open_file(path: Path) -> BinaryIO:
@@ -27,24 +28,31 @@ def open_file(path: Path) -> BinaryIO:
     raise InputError(f"{path}: this is {'a folder, ' * path.is_dir()}not an ordinary file.")
 
 
-def locate(folder: Path, typed: str) -> Path:
-    """Return the existing path that a table in ``folder`` means by ``typed``.
+class Locator:
+    """Finds the files that a table in ``folder`` names, listing each folder at most once.
 
     A table made on Windows or macOS may differ from the disk in slashes, case or accent form.
     """
-    if not typed:
-        raise InputError("path is empty")
-    path = folder / typed
-    if not os.path.lexists(path):
-        path = folder
-        for part in Path(typed.replace("\\", "/")).parts:
-            if not os.path.lexists(path / part) and os.path.isdir(path):  # noqa: PTH112
-                alike = [entry for entry in path.iterdir() if _folded(entry.name) == _folded(part)]
-                part = alike[0].name if len(alike) == 1 else part
-            path /= part
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
-        raise InputError(f"{typed}: {_absence(typed)}")
-    return _with_real_parent(path)
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._entries = cache(_entries_by_folded_name)
+
+    def find(self, typed: str) -> Path:
+        """Return the existing path that is meant by ``typed``."""
+        if not typed:
+            raise InputError("path is empty")
+        path = self._folder / typed
+        if not os.path.lexists(path):
+            path = self._folder
+            for part in Path(typed.replace("\\", "/")).parts:
+                if not os.path.lexists(path / part):
+                    alike = self._entries(path).get(_folded(part), [])
+                    part = alike[0] if len(alike) == 1 else part
+                path /= part
+        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+            raise InputError(f"{typed}: {_absence(typed)}")
+        return _with_real_parent(path)
 
 
 def relative(path: Path, table: Path) -> str:
@@ -108,8 +116,19 @@ def _with_real_parent(path: Path) -> Path:
     return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
 
 
+def _entries_by_folded_name(folder: Path) -> dict[str, list[str]]:
+    try:
+        names = [entry.name for entry in folder.iterdir()]
+    except (OSError, ValueError):  # no folder, or not one that we may list
+        return {}
+    entries: dict[str, list[str]] = {}
+    for name in names:
+        entries.setdefault(_folded(name), []).append(name)
+    return entries
+
+
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return tidy_name(name).casefold()
 
 
 def _absence(typed: str) -> str:

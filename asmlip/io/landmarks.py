@@ -9,7 +9,7 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.io.files import locate, relative, visible
+from asmlip.io.files import Locator, relative, visible
 from asmlip.io.stills import IMAGE_SUFFIXES
 from asmlip.io.table import Problems, open_text, read_table, refuse, write_table
 
@@ -90,6 +90,7 @@ def _read_csv(path: Path) -> Landmarks:
     shapes = _from_ibug(shapes) if len(names) == 40 else shapes
     reported = {line for line, _ in problems}
     blank = np.isnan(columns).sum(axis=0) == len(columns)
+    locator = Locator(path.parent)
     clips: dict[str, Path | None] = {}
     landmarks: Landmarks = {}
     rows = zip(
@@ -106,7 +107,7 @@ def _read_csv(path: Path) -> Landmarks:
             continue
         if typed not in clips:
             try:
-                clips[typed] = locate(path.parent, typed).resolve()
+                clips[typed] = locator.find(typed).resolve()
             except InputError as error:
                 clips[typed] = None
                 problems.append((line, str(error)))

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 
 from asmlip.errors import InputError
 from asmlip.io.clip import Clip, View
-from asmlip.io.files import locate, relative
+from asmlip.io.files import Locator, relative
 from asmlip.io.limits import MAX_LIST_ROWS
 from asmlip.io.spelling import tidy_name
 from asmlip.io.table import Problems, read_table, refuse, write_table
@@ -103,7 +103,7 @@ def _read(path: Path, required: tuple[str, ...]) -> list[Row]:
     numbers = {name: table.numbers(name, problems).tolist() for name in _NUMBERS}
     if any(texts["fold"]) and "role" in required:
         required += ("fold",)
-    rows, find = [], cache(partial(locate, path.parent))
+    rows, find = [], cache(Locator(path.parent).find)
     for at, line in enumerate(table.lines):
         text = {name: cells[at] for name, cells in texts.items()}
         start, end, face, fps = (None if math.isnan(n[at]) else n[at] for n in numbers.values())

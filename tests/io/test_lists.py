@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +31,16 @@ def test_defaults_and_paths_from_other_systems(csv, tmp_path):
     rows = read_list(csv("path,speaker\nCLIPS\\ZOE\u0308 2.MP4,Zoe\u0308\nclips/take.1,NA\n"))
     assert (rows[0].clip.path, rows[0].speaker) == (tmp_path / "clips/Zoë 2.mp4", "Zoë")
     assert rows[1] == Row(Clip(tmp_path / "clips/take.1"), "NA", "clips/take.1", line=3)
+
+
+def test_a_folder_is_listed_once_however_many_paths_miss(csv, tmp_path, monkeypatch):
+    listed, iterdir = [], Path.iterdir
+    monkeypatch.setattr(Path, "iterdir", lambda folder: listed.append(folder) or iterdir(folder))
+    for number in range(10):
+        (tmp_path / f"clips/take{number}.mp4").touch()
+    with pytest.raises(InputError, match="has 20 problems"):
+        read_list(csv("path,speaker\n" + "".join(f"Clips/TAKE{n}.mp4,A\n" for n in range(30))))
+    assert len(listed) == len(set(listed))
 
 
 def test_all_bad_rows_are_reported_at_once(csv):
