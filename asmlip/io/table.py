@@ -5,6 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -21,7 +22,8 @@ from asmlip.io.spelling import tidy_name
 Problems: TypeAlias = list[tuple[int, str]]
 """What is wrong, by line number."""
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+# Code pages cannot be told apart by a few names: the same bytes are Pawe³ in one, Paweł in another.
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 100
 _PROBLEMS_SHOWN = 1000
@@ -84,18 +86,25 @@ def refuse(path: Path, problems: Problems) -> None:
         raise InputError("\n  ".join([head, *listed[:_PROBLEMS_SHOWN], *more]))
 
 
-def open_text(path: Path) -> TextIO:
-    """Open a text file saved as UTF-8, UTF-16 or Windows-1252, without its byte order mark."""
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Open a text file saved as UTF-8 or UTF-16, without its byte order mark."""
     import chardet
 
     with open_file(path) as file:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path}: text is limited to {MAX_TEXT_BYTES >> 30} GB a file.")
         content = file.read()
-    found = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
+    found = chardet.detect(content, include_encodings=_UNICODE, no_match_encoding="utf-8")
     if not found["encoding"]:
         raise InputError(f"{path}: this is not a text file. Save it as CSV in UTF-8.")
-    return io.TextIOWrapper(io.BytesIO(content), encoding=found["encoding"], errors="replace")
+    try:
+        yield io.TextIOWrapper(io.BytesIO(content), encoding=found["encoding"])
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path}: the text is not in UTF-8 or UTF-16, so its names cannot be read for certain. "
+            'Save it as UTF-8: in Excel, choose "CSV UTF-8".'
+        ) from None
 
 
 def read_table(

@@ -16,10 +16,26 @@ def table(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
-@pytest.mark.parametrize("name", ["Zoë", "José", "Müller", "Søren O’Neil", "Ann"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("name", ["Zoë", "José", "Søren O’Neil", "Ann", "Paweł", "Ольга", "話者"])
 def test_encodings_keep_names(table, encoding, name):
     assert table(f"name;the_score\r\n{name};1\r\n", encoding).texts("name") == [name]
+
+
+@pytest.mark.parametrize("plain_rows", [0, 40_000])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Ольга", "cp1251"), ("Paweł", "cp1250"), ("Zoë", "cp1252"), ("山田", "cp932")],
+)
+def test_a_code_page_is_refused_not_guessed(table, name, encoding, plain_rows):
+    with pytest.raises(InputError, match=r"t\.csv: .*CSV UTF-8"):
+        table("name;the_score\r\n" + "Ann;1\r\n" * plain_rows + f"{name};1\r\n", encoding)
+
+
+def test_a_broken_character_is_never_replaced(tmp_path):
+    (tmp_path / "t.csv").write_bytes("name\nZoë".encode("utf-8-sig")[:-1])
+    with pytest.raises(InputError, match="not in UTF-8"):
+        read_table(tmp_path / "t.csv", ["name"])
 
 
 @pytest.mark.parametrize(
