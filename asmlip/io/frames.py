@@ -19,6 +19,9 @@ _Pending: TypeAlias = tuple[int, float, Callable[[], Array]]  # index, time, the
 _TIE = 1e-6
 _LONGEST_FINAL_FRAME = 0.5  # seconds
 
+LONGEST_STEP = 1.5
+"""The most seconds from one frame to the next. More is a gap in the recording, and is cut out."""
+
 
 def read_frames(clip: Clip | Path | str) -> Iterator[Frame]:
     """Stream a clip's frames, all of one size, at the clip's own rate.
@@ -30,8 +33,9 @@ def read_frames(clip: Clip | Path | str) -> Iterator[Frame]:
     start, end = clip.start or 0.0, math.inf if clip.end is None else clip.end
     found, length = False, 0.0
     for (index, time, load), step in _with_steps(_pending(clip, start, end), lambda item: item[1]):
-        length = time + step
-        boundary = time + step / 2 - _TIE
+        duration = step if step <= LONGEST_STEP else 1 / FRAME_RATE
+        length = time + duration
+        boundary = time + duration / 2 - _TIE
         if boundary > end:
             break
         if boundary > start or not start:
@@ -46,7 +50,10 @@ def read_frames(clip: Clip | Path | str) -> Iterator[Frame]:
 
 
 def at_rate(frames: Iterable[Frame], rate: float = FRAME_RATE) -> Iterator[Frame]:
-    """Stream the nearest frame for each tick of a steady clock, dropping or repeating frames."""
+    """Stream the nearest frame for each tick of a steady clock, dropping or repeating frames.
+
+    No frame is repeated to fill a gap of more than `LONGEST_STEP`: the clock starts again after it.
+    """
 
     def final_step(step: float) -> float:
         """The last frame lasts as long as the one before, to the nearest tick."""
@@ -55,9 +62,13 @@ def at_rate(frames: Iterable[Frame], rate: float = FRAME_RATE) -> Iterator[Frame
     ticks, origin = 0, None
     for frame, step in _with_steps(frames, lambda frame: frame.time, final_step):
         origin = frame.time if origin is None else origin
-        while not ticks or origin + ticks / rate < frame.time + step / 2 - _TIE:
+        is_before_gap = step > LONGEST_STEP
+        duration = 1 / rate if is_before_gap else step
+        while not ticks or origin + ticks / rate < frame.time + duration / 2 - _TIE:
             ticks += 1
             yield frame
+        if is_before_gap:
+            ticks, origin = 0, None
 
 
 def _pending(clip: Clip, start: float, end: float) -> Iterator[_Pending]:

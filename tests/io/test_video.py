@@ -171,6 +171,23 @@ def test_times_are_rounded_to_the_nearest_frame(tmp_path, encode, start, end, fi
         assert [f.index for f in read_frames(Clip(path, start, end))] == [*range(first, last + 1)]
 
 
+def test_no_frame_is_held_through_a_gap_in_the_timestamps(tmp_path, encode):
+    times = [0, 0.04, 0.08, 3000, 6000.01, 6000.05, 6000.09]
+    path = encode(tmp_path / "a.mkv", moving(7), times=times)
+    assert [frame.index for frame in at_rate(read_frames(path))] == list(range(7))
+    assert [frame.index for frame in read_frames(Clip(path, 0, 10))] == [0, 1, 2]
+    assert [frame.index for frame in read_frames(Clip(path, 10, 4000))] == [3]
+
+
+def test_a_frame_a_second_is_no_gap():
+    assert len(list(at_rate(Frame(n, 1.001 * n, None) for n in range(4)))) == 88
+
+
+def test_a_gap_counts_towards_the_limit_where_no_length_is_stated(tmp_path, encode):
+    path = encode(tmp_path / "a.mkv", moving(3), times=[0, 1, 7300], muxer={"live": "1"})
+    assert "limit of 2 hours" in refusal(path)
+
+
 def test_an_empty_span_is_refused(tmp_path, encode):
     path = encode(tmp_path / "a.mp4", moving(20))
     assert "ends at 0.80 s" in refusal(Clip(path, 5, 6))

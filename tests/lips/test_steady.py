@@ -54,6 +54,15 @@ def test_a_long_clip_has_no_seams(mouth_of):
     assert np.ptp(mouth.video, axis=0).max() <= 1
 
 
+def test_a_gap_in_the_timestamps_is_cut_out_and_not_smoothed_over(shared):
+    path = shared / "cases/long-gap.mkv"  # 40 frames, 110 minutes of nothing, and 35 more
+    contour = render_take(3, frames=1).contours[0]
+    landmarks = {index: contour + (100 if index < 40 else 130) for index in range(75)}
+    mouth = read_mouth(path, landmarks=landmarks)
+    assert (len(mouth.video), len(mouth.fingerprints), mouth.coverage) == (75, 75, 1)
+    assert np.ptp(mouth.contours, axis=0).max() < 0.01
+
+
 def test_given_landmarks_take_the_trackers_place(mouth_of, lips):
     take = render_take(1)
     mouth = mouth_of(take.video, landmarks=dict(enumerate(take.contours)))

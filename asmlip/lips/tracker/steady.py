@@ -9,8 +9,9 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.io import Clip, Frame, at_rate, read_frames
+from asmlip.io import FRAME_RATE, Clip, Frame, at_rate, read_frames
 from asmlip.io.clip import as_clip
+from asmlip.io.frames import LONGEST_STEP
 from asmlip.lips.crop import Crop, around
 from asmlip.lips.model import LipModel, load_lips
 from asmlip.lips.mouth import MOUTH_WIDTH, WINDOW, Mouth
@@ -46,10 +47,11 @@ def read_mouth(
     )
 
     steadier, ticks, indices, confidence, total = _Steadier(), [], [], [], 0
-    for total, result in enumerate(fits, 1):
+    for tick, result in _with_ticks(fits):
+        total += 1
         if result.confidence >= FOUND:
-            steadier.add(total, result)
-            ticks.append(total)
+            steadier.add(tick, result)
+            ticks.append(tick)
             indices.append(result.frame.index)
             confidence.append(result.confidence)
     if not ticks:
@@ -94,6 +96,16 @@ def _hashed(frames: Iterable[Frame], hashes: dict[int, int]) -> Iterator[Frame]:
         digest = hashlib.blake2b(frame.image[::step, ::step].tobytes(), digest_size=8).digest()
         hashes[frame.index] = int.from_bytes(digest)
         yield frame
+
+
+def _with_ticks(fits: Iterable[Fit]) -> Iterator[tuple[int, Fit]]:
+    """Number the fits, counting gaps in the recording, so that nothing is smoothed across one."""
+    tick, previous_time = 0, None
+    for result in fits:
+        step = 0.0 if previous_time is None else result.frame.time - previous_time
+        tick += round(step * FRAME_RATE) if step > LONGEST_STEP else 1
+        previous_time = result.frame.time
+        yield tick, result
 
 
 def _given(frames: Iterable[Frame], landmarks: Mapping[int, Array]) -> Iterator[Fit]:
