@@ -30,23 +30,15 @@ def read_frames(clip: Clip | Path | str) -> Iterator[Frame]:
     `InputError`; a truncated one may do so only where it breaks off.
     """
     clip = as_clip(clip)
-    start, end = clip.start or 0.0, math.inf if clip.end is None else clip.end
-    found, length = False, 0.0
-    for (index, time, load), step in _with_steps(_pending(clip, start, end), lambda item: item[1]):
-        duration = step if step <= LONGEST_STEP else 1 / FRAME_RATE
-        length = time + duration
-        boundary = time + duration / 2 - _TIE
-        if boundary > end:
-            break
-        if boundary > start or not start:
-            check_length(clip.path, time - start)
-            found = True
-            yield Frame(index, time, load())
-    else:
-        if not found:
-            raise InputError(f"{clip}: the file ends at {length:.2f} s, before the start.")
-    if not found:
-        raise InputError(f"{clip}: there is no frame between the start and the end.")
+    try:
+        yield from _frames(clip)
+    except InputError:
+        raise
+    except Exception as error:  # decoders fail in ways of their own, and a batch must go on
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise InputError(
+            f"{clip.path}: the file cannot be decoded ({cause}). Convert it to H.264."
+        ) from error
 
 
 def at_rate(frames: Iterable[Frame], rate: float = FRAME_RATE) -> Iterator[Frame]:
@@ -69,6 +61,26 @@ def at_rate(frames: Iterable[Frame], rate: float = FRAME_RATE) -> Iterator[Frame
             yield frame
         if is_before_gap:
             ticks, origin = 0, None
+
+
+def _frames(clip: Clip) -> Iterator[Frame]:
+    start, end = clip.start or 0.0, math.inf if clip.end is None else clip.end
+    found, length = False, 0.0
+    for (index, time, load), step in _with_steps(_pending(clip, start, end), lambda item: item[1]):
+        duration = step if step <= LONGEST_STEP else 1 / FRAME_RATE
+        length = time + duration
+        boundary = time + duration / 2 - _TIE
+        if boundary > end:
+            break
+        if boundary > start or not start:
+            check_length(clip.path, time - start)
+            found = True
+            yield Frame(index, time, load())
+    else:
+        if not found:
+            raise InputError(f"{clip}: the file ends at {length:.2f} s, before the start.")
+    if not found:
+        raise InputError(f"{clip}: there is no frame between the start and the end.")
 
 
 def _pending(clip: Clip, start: float, end: float) -> Iterator[_Pending]:

@@ -23,6 +23,8 @@ _Timed: TypeAlias = tuple[int, float, av.VideoFrame]  # index, seconds, frame
 
 _PLANAR = frozenset(f"yuv{j}{n}p" for j in ("", "j") for n in (410, 411, 420, 422, 440, 444))
 _HDR: dict[int, Literal["pq", "hlg"]] = {16: "pq", 18: "hlg"}  # ITU-T H.273 transfer codes
+# H.273 codes of the colour matrices that FFmpeg's scaler accepts, and of "unspecified".
+_KNOWN_MATRICES, _NO_MATRIX = (0, 1, 2, 4, 5, 6, 7, 9), 2
 _WORTH_SEEKING = 4.0  # seconds
 _CLOCK_RESET = 0.5  # a step back by more seconds than this is where two recordings were joined
 
@@ -148,6 +150,8 @@ class _Picture:
         return _full_range(rows, frame.height, frame.width)
 
     def _convert(self, frame: av.VideoFrame, name: str) -> Array:
+        if frame.colorspace not in _KNOWN_MATRICES:
+            frame.colorspace = _NO_MATRIX  # grey is the first plane, whatever the other two hold
         return self._reformatter.reformat(
             frame,
             format=name,

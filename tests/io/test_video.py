@@ -113,6 +113,31 @@ def test_hdr_comes_back_to_ordinary_grey(tmp_path, encode, hdr, transfer):
     assert np.abs(pixels(path) - moving(3)).mean() < 1.5
 
 
+@pytest.mark.parametrize("matrix", [1, 8, 9, 10, 11, 12, 13, 14])
+def test_any_colour_matrix_gives_the_same_grey(tmp_path, encode, matrix):
+    path = encode(
+        tmp_path / "a.mp4", moving(2), layout="yuv420p10le",
+        tag=lambda stream: setattr(stream.codec_context, "colorspace", matrix),
+    )  # fmt: skip
+    with av.open(path) as file:
+        assert next(file.decode(video=0)).colorspace == matrix
+    assert np.abs(pixels(path) - moving(2)).mean() < 2.5
+
+
+def test_dolby_visions_own_matrix_is_read(shared):
+    assert len(pixels(shared / "cases/colour-matrix.mp4")) == 10
+
+
+@pytest.mark.parametrize("error", [OSError(95, "Not\nsupported"), ValueError(), MemoryError()])
+@pytest.mark.parametrize("step", ["_timed", "fit"])
+def test_any_failure_of_a_decoder_names_the_file(tmp_path, encode, monkeypatch, step, error):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(video, step, fail)
+    refusal(encode(tmp_path / "a.mp4", moving(2)))
+
+
 def test_interlaced_frames_lose_their_combs(tmp_path, encode):
     fields = moving(30)[::3]
     woven = fields[::2].copy()
