@@ -1,5 +1,6 @@
 """What a clip is, and what reading one gives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -7,6 +8,12 @@ from typing import Literal, TypeAlias
 from asmlip.arrays import Array
 
 View: TypeAlias = Literal["auto", "face", "mouth"]
+
+Pending: TypeAlias = tuple[int, float, Callable[[], Array]]
+"""A frame's index, its time, and a function that makes its image."""
+
+Stills: TypeAlias = tuple[int, Callable[[int], Array]]
+"""How many frames there are, and a function that loads one as (H, W) uint8."""
 
 FRAME_RATE = 25.0
 """Frames a second that every system works at, and the default for clips without timestamps."""

@@ -40,7 +40,8 @@ def list_folders(folder: Path | str) -> list[Row]:
 def find_clips(folder: Path) -> list[Path]:
     """Return the videos, arrays and folders of frames anywhere below ``folder``, in order.
 
-    Numbered images beside or above other clips are thumbnails, not frames.
+    Numbered images beside or above other clips are thumbnails, not frames. An ``.npz`` beside a
+    clip of the same name holds that clip's crops or landmarks, and is no second recording.
     """
     clips, images = [], Counter[Path]()
     for path in walk(folder):
@@ -48,6 +49,8 @@ def find_clips(folder: Path) -> list[Path]:
             clips.append(path)
         elif is_frame(path):
             images[path.parent] += 1
+    stems = Counter(path.with_suffix("") for path in clips)
+    clips = [p for p in clips if p.suffix.lower() != ".npz" or stems[p.with_suffix("")] == 1]
     series = [path for path, count in images.items() if count > 1]
     holders = {folder}.union(*(path.parents for path in clips + series))
     clips += [path for path in series if path not in holders]

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
-from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.io.clip import FRAME_RATE, Clip, Frame, as_clip
+from asmlip.io.array_files import open_array
+from asmlip.io.clip import FRAME_RATE, Clip, Frame, Pending, as_clip
+from asmlip.io.images import open_images, read_pages
 from asmlip.io.limits import check_length
-from asmlip.io.stills import open_stills
+from asmlip.io.stills import ARRAY_SUFFIXES, IMAGE_SUFFIXES, frame_files
 
 _Item = TypeVar("_Item")
-_Pending: TypeAlias = tuple[int, float, Callable[[], Array]]  # index, time, the image on demand
 
 # A time halfway between two frames goes to the later one, whatever the rounding error.
 _TIE = 1e-6
@@ -83,14 +83,18 @@ def _frames(clip: Clip) -> Iterator[Frame]:
         raise InputError(f"{clip}: there is no frame between the start and the end.")
 
 
-def _pending(clip: Clip, start: float, end: float) -> Iterator[_Pending]:
-    path = Path(clip.path)
-    stills = open_stills(path)
-    if stills is None:
+def _pending(clip: Clip, start: float, end: float) -> Iterator[Pending]:
+    path, rate = Path(clip.path), clip.fps or FRAME_RATE
+    if path.is_dir():
+        count, load = open_images(frame_files(path))
+    elif path.suffix.lower() in ARRAY_SUFFIXES:
+        count, load = open_array(path)
+    elif path.suffix.lower() in IMAGE_SUFFIXES:
+        return read_pages(path, rate)
+    else:
         from asmlip.io.video import decode
 
         return decode(path, start, end)
-    (count, load), rate = stills, clip.fps or FRAME_RATE
     check_length(path, min(count / rate, end) - start)
     return ((index, index / rate, partial(load, index)) for index in range(count))
 

@@ -8,6 +8,7 @@ MAX_SECONDS = 2 * 3600
 MAX_PIXELS = 8192 * 8192
 MAX_LIST_ROWS = 1_000_000
 MAX_TEXT_BYTES = 2 * 1024**3
+MAX_LOADED_BYTES = 2 * 1024**3
 
 
 def check_length(path: Path, seconds: float) -> None:
@@ -25,4 +26,13 @@ def check_size(path: Path, height: int, width: int) -> None:
         raise InputError(
             f"{path}: frames of {width}×{height} are above the limit of "
             f"{MAX_PIXELS // 10**6} million pixels. Scale them down."
+        )
+
+
+def check_loaded_bytes(path: Path, size: int) -> None:
+    """Refuse an array of more than `MAX_LOADED_BYTES` that would have to be loaded whole."""
+    if size > MAX_LOADED_BYTES:
+        raise InputError(
+            f"{path}: the array is above the limit of {MAX_LOADED_BYTES >> 30} GB. "
+            "Save it as .npy, which is read a frame at a time."
         )

@@ -1,6 +1,6 @@
 """Decoding video files to upright grey pictures with their times."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import partial
 from itertools import chain, groupby
@@ -15,7 +15,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import container
-from asmlip.io.clip import FRAME_RATE
+from asmlip.io.clip import FRAME_RATE, Pending
 from asmlip.io.grey import fit, resize, tone_curve
 from asmlip.io.limits import check_length, check_size
 
@@ -29,9 +29,7 @@ _WORTH_SEEKING = 4.0  # seconds
 _CLOCK_RESET = 0.5  # a step back by more seconds than this is where two recordings were joined
 
 
-def decode(
-    path: Path, start: float, end: float
-) -> Iterator[tuple[int, float, Callable[[], Array]]]:
+def decode(path: Path, start: float, end: float) -> Iterator[Pending]:
     """Stream each frame's index, time and a function for its image, from ``start`` or before."""
     if start > _WORTH_SEEKING:
         with container.open_video(path) as (video, stream):
@@ -46,7 +44,7 @@ def decode(
 
 def _pictures(
     path: Path, stream: av.VideoStream, key: container.Keyframe | None, packets: container.Packets
-) -> Iterator[tuple[int, float, Callable[[], Array]]]:
+) -> Iterator[Pending]:
     frames = _timed(path, stream, key, packets)
     first = next(frames, None)
     if first is None:

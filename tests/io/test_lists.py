@@ -90,8 +90,10 @@ def test_a_protocol_survives_being_written_elsewhere(csv, tmp_path):
 
 
 def test_folders_give_speakers_words_and_frame_folders(tmp_path):
-    names = "Ann/10.MOV Ann/10.mp4 Ann/2.mp4 Ann/2.jpg Ann/10.jpg Ann/._2.mp4 Ann/notes.txt"
-    for name in [*names.split(), "Bo/one/1.npy", "Bo/take/1.png", "Bo/take/2.png", "loose.mp4"]:
+    names = (
+        "Ann/10.MOV Ann/10.mp4 Ann/2.mp4 Ann/2.npz Ann/2.jpg Ann/10.jpg Ann/._2.mp4 Ann/notes.txt"
+    )
+    for name in [*names.split(), "Bo/one/1.npz", "Bo/take/1.png", "Bo/take/2.png", "loose.mp4"]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "Bo/loop").symlink_to(tmp_path)

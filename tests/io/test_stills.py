@@ -1,4 +1,5 @@
 import os
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from asmlip.errors import InputError
-from asmlip.io import Clip, read_frames
+from asmlip.io import Clip, limits, read_frames
 
 VIDEO = np.random.default_rng(0).integers(0, 256, (4, 12, 16), np.uint8)
 
@@ -79,6 +80,45 @@ def test_deep_images_are_scaled_not_clipped(tmp_path, name, white):
     assert np.array_equal(images(tmp_path / name), VIDEO[:1])
 
 
+@pytest.mark.parametrize("peaks", [(1000, 1030, 1000), (200, 4095, 1000), (4000, 4000, 4200)])
+def test_deep_frames_share_one_white(tmp_path, peaks):
+    video = np.full((3, 12, 16), 200, np.uint16)
+    video[:, 0, 0] = peaks
+    np.save(tmp_path / "a.npy", video)
+    pages = [Image.fromarray(image) for image in video]
+    pages[0].save(tmp_path / "a.tif", append_images=pages[1:])
+    for number, page in enumerate(pages):
+        page.save(tmp_path / f"{number}.png")
+    for path in (tmp_path, tmp_path / "a.tif"):
+        assert np.array_equal(images(path), images(tmp_path / "a.npy"))
+        assert np.array_equal(images(Clip(path, end=0.04)), images(path)[:1])
+
+
+def test_an_image_with_nan_is_refused(tmp_path):
+    Image.new("F", (16, 12), np.nan).save(tmp_path / "a.tif")
+    with pytest.raises(InputError, match="NaN"):
+        images(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("name", ["a.webp", "a.avif", "a.png"])
+def test_an_animation_keeps_its_timing(tmp_path, name):
+    first, *rest = (Image.new("L", (64, 64), level) for level in (40, 80, 120, 160))
+    first.save(tmp_path / name, append_images=rest, duration=[100, 20, 300, 100], max_threads=1)
+    assert [f.time for f in read_frames(tmp_path / name)] == pytest.approx([0, 0.1, 0.12, 0.42])
+    assert images(tmp_path / name)[:, 0, 0] == pytest.approx([40, 80, 120, 160], abs=2)
+
+
+def test_an_animation_without_durations_is_timed_by_fps(tmp_path):
+    first, *rest = map(Image.fromarray, VIDEO)
+    first.save(tmp_path / "a.webp", append_images=rest, duration=0)
+    assert [f.time for f in read_frames(Clip(tmp_path / "a.webp", fps=10))] == [0, 0.1, 0.2, 0.3]
+
+
+def test_pages_of_unequal_size_take_the_first_one(tmp_path):
+    Image.new("L", (16, 12)).save(tmp_path / "a.tif", append_images=[Image.new("L", (32, 24))])
+    assert images(tmp_path / "a.tif").shape == (2, 12, 16)
+
+
 def test_the_pages_of_a_tiff_are_frames(tmp_path):
     first, *rest = map(Image.fromarray, VIDEO)
     first.save(tmp_path / "a.tif", save_all=True, append_images=rest)
@@ -129,6 +169,37 @@ def test_avletters_matrices_are_column_major(tmp_path):
     savemat(tmp_path / "a.mat", {"other": columns})
     with pytest.raises(InputError, match="vid and siz"):
         images(tmp_path / "a.mat")
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_of_one_array_is_a_clip(tmp_path, save):
+    save(tmp_path / "a.npz", data=VIDEO)
+    assert np.array_equal(images(tmp_path / "a.npz"), VIDEO)
+    save(tmp_path / "a.npz", VIDEO, VIDEO)
+    with pytest.raises(InputError, match="holds 2 arrays"):
+        images(tmp_path / "a.npz")
+    save(tmp_path / "a.npz", np.array([{}]))
+    with pytest.raises(InputError, match="not numeric"):
+        images(tmp_path / "a.npz")
+
+
+def test_a_cell_array_is_refused_before_it_is_loaded(shared):
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="not of class cell"):
+            images(shared / "cases/cell-array.mat")
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
+
+
+def test_compressed_arrays_are_limited_by_their_full_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LOADED_BYTES", 5000)
+    np.savez_compressed(tmp_path / "a.npz", np.zeros((4, 12, 16)))
+    savemat(tmp_path / "a.mat", {"vid": np.zeros((192, 4)), "siz": [12, 16]}, do_compression=True)
+    for name in ("a.npz", "a.mat"):
+        with pytest.raises(InputError, match="above the limit"):
+            images(tmp_path / name)
 
 
 def test_fps_times_a_clip_without_timestamps(tmp_path):

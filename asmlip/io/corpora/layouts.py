@@ -17,8 +17,9 @@ from asmlip.io.corpora.split import Split, assign_roles
 from asmlip.io.files import replacing, walk
 from asmlip.io.folders import find_clips, list_folders
 from asmlip.io.frames import at_rate, read_frames
+from asmlip.io.images import open_images
 from asmlip.io.lists import Row, clip_id
-from asmlip.io.stills import IMAGE_SUFFIXES, open_images
+from asmlip.io.stills import IMAGE_SUFFIXES
 from asmlip.io.table import open_text
 
 _GRID_SENTENCE = re.compile(r"[blps][bgrw][abiw][a-z][1-9z][anps]", re.IGNORECASE)
