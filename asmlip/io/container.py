@@ -60,6 +60,11 @@ def stated_length(video: InputContainer) -> float:
     return (video.duration or 0) / av.time_base if stated else 0.0
 
 
+def states_its_size(stream: av.VideoStream) -> bool:
+    """Whether the stream is in a format whose missing end `open_video` or `packets` notices."""
+    return stream.container.format.name.startswith(("mov", "matroska", "avi", "asf"))
+
+
 def packets(path: Path, video: InputContainer, stream: av.VideoStream) -> Packets:
     """Stream the video's packets, and raise at the end if the last one is incomplete."""
     broken = False
@@ -102,7 +107,10 @@ def seek(
 def _keyframes(path: Path, *version: int) -> list[Keyframe]:
     """Number the keyframes without decoding, or give none unless each packet is one frame."""
     with open_video(path) as (video, stream):
-        opening = [frame.pts for frame in islice(video.decode(stream), 4)]
+        try:
+            opening = [f.pts for f in islice(video.decode(stream), 4) if not f.is_corrupt]
+        except av.FFmpegError:  # a damaged frame, which reading from the start passes over
+            return []
     with open_video(path) as (video, stream):
         shown = (packet for packet in video.demux(stream) if packet.size and not packet.is_discard)
         found = [(packet.pts, packet.size, packet.is_keyframe) for packet in shown]
@@ -125,6 +133,9 @@ def _main_stream(path: Path, video: InputContainer) -> av.VideoStream:
     if not streams:
         content = "only sound" if video.streams.audio else "no video"
         raise InputError(f"{path}: the file holds {content}.")
+    # FFmpeg offers each tile as a stream, and PyAV does not tell how they fit together.
+    if any(s.disposition & Disposition.dependent and s.frames == 1 for s in streams):
+        raise InputError(f"{path}: tiled HEIC images are not read. Export it as JPEG or PNG.")
     best = video.streams.best("video")
     stream = next((s for s in streams if s is best), streams[0])
     if stream.codec_context is None:
@@ -134,4 +145,7 @@ def _main_stream(path: Path, video: InputContainer) -> av.VideoStream:
         other.discard = Discard.default if other is stream else Discard.all
     stream.codec_context.thread_count = 1
     stream.codec_context.options = {"max_pixels": str(2 * MAX_PIXELS)}
+    if stream.codec_context.name == "hevc":
+        # Unlike other decoders, it would withhold all frames from a lost one to the next keyframe.
+        stream.codec_context.options["flags"] = "+output_corrupt"
     return stream

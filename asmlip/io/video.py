@@ -1,5 +1,6 @@
 """Decoding video files to upright grey pictures with their times."""
 
+import warnings
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import partial
@@ -69,27 +70,51 @@ def _timed(
     step = 1 / float(stream.guessed_rate or FRAME_RATE)
     index, time = (key.index, key.time) if key else (0, 0.0)
     is_avi = stream.container.format.name == "avi"  # which has no presentation times
-    origin, started, damaged = None, False, False
+    origin, started = None, False
+    for frame in _decoded(path, stream, packets):
+        if key and not started and frame.pts != key.pts:
+            continue
+        stamp = frame.dts if is_avi else frame.best_effort_timestamp
+        if stamp is None:
+            time += step * started
+        else:
+            if origin is None or stamp * unit - origin < time - _CLOCK_RESET:
+                origin = stamp * unit - time - step * started
+            time = max(time, stamp * unit - origin)
+        yield index, time, frame
+        index, started = index + 1, True
+
+
+def _decoded(
+    path: Path, stream: av.VideoStream, packets: container.Packets
+) -> Iterator[av.VideoFrame]:
+    """Decode frames, carrying on after a bad packet as players do, unless the end is missing."""
+    is_hevc = stream.codec_context.name == "hevc"  # where "corrupt" means "after a lost frame"
+    sent = decoded = rejected = damaged_at_end = 0
     for packet in chain(packets, [None]):
+        if packet is not None and not packet.is_discard:
+            sent += 1
         try:
             frames = stream.codec_context.decode(packet)
-        except av.InvalidDataError:  # players, too, carry on after a bad packet
-            damaged = True
+        except av.FFmpegError:  # each decoder has its own code for bad data
+            rejected += 1
+            damaged_at_end += 1
             continue
         for frame in frames:
-            if key and not started and frame.pts != key.pts:
-                continue
-            stamp = frame.dts if is_avi else frame.best_effort_timestamp
-            if stamp is None:
-                time += step * started
-            else:
-                if origin is None or stamp * unit - origin < time - _CLOCK_RESET:
-                    origin = stamp * unit - time - step * started
-                time = max(time, stamp * unit - origin)
-            yield index, time, frame
-            index, started, damaged = index + 1, True, frame.is_corrupt
-    if damaged and started:
+            if is_hevc and frame.is_corrupt and not decoded:
+                continue  # before the first keyframe, there is no picture to build on
+            decoded += 1
+            damaged_at_end = 1 if frame.is_corrupt and not is_hevc else 0
+            yield frame
+    if not decoded:
+        return
+    # In most formats, a bad last frame is the only sign that the file breaks off.
+    tolerated = 1 if container.states_its_size(stream) else 0
+    if damaged_at_end > tolerated:
         raise container.truncated(path)
+    if rejected and sent - decoded > 1:
+        message = f"{path}: the file is damaged, and {sent - decoded} frames are left out."
+        warnings.warn(message, stacklevel=1)
 
 
 def _deinterlaced(frames: Iterator[_Timed]) -> Iterator[_Timed]:

@@ -32,6 +32,7 @@ def encode():
             frames = [graph.vpush(frame) or graph.vpull() for frame in frames]
         quick = {"libx264": {"preset": "superfast"}, "libvpx": {"cpu-used": "16", "b": "2M"}}
         quick["wmv2"] = {"qmax": "2"}
+        quick["libx265"] = {"x265-params": "log-level=none:pools=none:frame-threads=1"}
         with av.open(str(path), "w", options=muxer or {}) as video:
             stream = video.add_stream(codec, rate, quick.get(codec, {}) | (options or {}))
             stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, layout

@@ -1,5 +1,6 @@
 import os
 import socket
+import struct
 import wave
 from fractions import Fraction
 from pathlib import Path
@@ -255,6 +256,7 @@ def test_a_late_start_gives_the_same_frames(tmp_path, encode, name, codec, optio
         ("a.mpg", "mpeg1video", "yuv420p", {}),
         ("a.mp4", "libx264", "yuv420p", {"movflags": "frag_keyframe+empty_moov"}),
         ("a.flv", "flv", "yuv420p", {}),
+        ("a.wmv", "wmv2", "yuv420p", {}),
         ("a.gif", "gif", "gray", {}),
     ],
 )
@@ -264,6 +266,88 @@ def test_a_truncated_file_is_refused(tmp_path, encode, name, codec, layout, muxe
     assert len(pixels(path)) == 30
     os.truncate(path, int(share * path.stat().st_size))
     assert "truncated" in refusal(path)
+
+
+def damage(path, position):
+    """Overwrite the start of one packet."""
+    with av.open(path) as file:
+        start = bytes(list(file.demux(video=0))[position])[:16]
+    path.write_bytes(path.read_bytes().replace(start, bytes(len(start)), 1))
+    return path
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("position", [1, 6, 19])
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mp4", "libx265"), ("a.ts", "libx265"), ("a.mp4", "libx264"), ("a.wmv", "wmv2")],
+)
+def test_a_damaged_frame_costs_only_itself(tmp_path, encode, name, codec, position):
+    path = damage(encode(tmp_path / name, moving(20), codec), position)
+    assert len(pixels(path)) == 19
+
+
+def test_a_real_face_outlasts_a_damaged_hevc_frame(shared):
+    assert len(pixels(shared / "cases/one-damaged-frame.mp4")) == 74
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_frames_lost_with_their_keyframe_are_reported(tmp_path, encode, codec):
+    path = damage(encode(tmp_path / "a.mp4", moving(20), codec, options={"g": "10"}), 0)
+    with pytest.warns(UserWarning, match=r"a\.mp4: the file is damaged, and \d+ frames"):
+        assert len(pixels(path)) == 10
+
+
+def test_early_damage_does_not_keep_a_late_part_from_being_read(tmp_path, encode):
+    path = damage(encode(tmp_path / "a.mp4", moving(150), options={"g": "12"}), 1)
+    assert len(pixels(Clip(path, 5, 5.4))) == 10
+
+
+def heic(video_path, tiles):
+    """Return a HEIC of a 64×64 HEVC video's first frame: alone, or repeated as a row of tiles."""
+
+    def box(name, *parts):
+        return struct.pack(">I4s", 8 + sum(map(len, parts)), name) + b"".join(parts)
+
+    with av.open(video_path) as file:
+        setup, picture = file.streams[0].codec_context.extradata, bytes(next(file.demux()))
+    items = [(b"hvc1", picture, b"\x02\x81\x02")] * tiles  # type, data, properties
+    references = b""
+    if tiles > 1:
+        items.append((b"grid", struct.pack(">4B2H", 0, 0, 0, tiles - 1, 64 * tiles, 64), b"\1\3"))
+        parts = struct.pack(f">{tiles + 2}H", len(items), tiles, *range(1, tiles + 1))
+        references = box(b"iref", bytes(4), box(b"dimg", parts))
+    head = box(b"ftyp", b"heic", bytes(4), b"mif1heic")
+    names, places, links, offset = [], [], [], len(head) + 8
+    for number, (kind, data, properties) in enumerate(items, 1):
+        names.append(box(b"infe", struct.pack(">B3x2H4sx", 2, number, 0, kind)))
+        places.append(struct.pack(">3H2I", number, 0, 1, offset, len(data)))
+        links.append(struct.pack(">H", number) + properties)
+        offset += len(data)
+    sizes = [box(b"ispe", struct.pack(">3I", 0, width, 64)) for width in (64, 64 * tiles)]
+    meta = box(
+        b"meta",
+        bytes(4),
+        box(b"hdlr", bytes(8), b"pict", bytes(13)),
+        box(b"pitm", struct.pack(">IH", 0, len(items))),
+        box(b"iinf", struct.pack(">IH", 0, len(items)), *names),
+        box(b"iloc", struct.pack(">I2BH", 0, 0x44, 0, len(items)), *places),
+        references,
+        box(
+            b"iprp",
+            box(b"ipco", box(b"hvcC", setup), *sizes),
+            box(b"ipma", struct.pack(">2I", 0, len(items)), *links),
+        ),
+    )
+    return head + box(b"mdat", *(data for _, data, _ in items)) + meta
+
+
+def test_a_tiled_heic_is_refused_not_read_as_one_tile(tmp_path, encode):
+    source = encode(tmp_path / "a.mp4", moving(1, 64, 64), "libx265")
+    (tmp_path / "a.heic").write_bytes(heic(source, tiles=1))
+    assert np.array_equal(pixels(tmp_path / "a.heic"), pixels(source))
+    (tmp_path / "a.heic").write_bytes(heic(source, tiles=2))
+    assert "tiled HEIC" in refusal(tmp_path / "a.heic")
 
 
 def test_truncated_dv_is_refused(shared, tmp_path):
