@@ -130,6 +130,36 @@ def test_grid_as_it_is_distributed(tmp_path):
         corpora.grid(tmp_path, words=True)
 
 
+def misfiled_grid(folder, spoken, filed):
+    """Lay out sentences by their letters. Speaker n's word times start at n seconds."""
+    tree(folder, [f"s{n}/bba{c}1n.mpg" for n, letters in spoken.items() for c in letters])
+    for number, (speaker, letters) in filed.items():
+        for name in (f"alignments/s{number}/bba{letter}1n.align" for letter in letters):
+            (tree(folder, [name]) / name).write_text(f"{25000 * speaker} 500000 bin\n")
+    return folder
+
+
+def test_grid_alignments_go_by_their_sentences_not_their_number(tmp_path):
+    spoken = {1: "abcz", 2: "defz", 3: "ghiz", 4: "jklz", 5: "mnoz"}
+    filed = {n: (true, spoken[true]) for n, true in {1: 1, 2: 3, 3: 4, 4: 2}.items()}
+    filed[5] = (6, "pqrz")  # of a speaker without videos
+    with pytest.warns(UserWarning) as caught:
+        rows = corpora.grid(misfiled_grid(tmp_path, spoken, filed), words=True)
+    assert Counter((r.speaker, r.clip.start) for r in rows) == {
+        (f"s{n}", n): 4 for n in range(1, 5)
+    }
+    assert "s2 in s4, s3 in s2, s4 in s3" in str(caught[0].message)
+    assert "no .align (4): s5/" in str(caught[1].message)
+
+
+def test_grid_numbers_that_proved_wrong_break_no_tie(tmp_path):
+    spoken = {1: "abc", 2: "def", 3: "z"}
+    filed = {1: (2, "def"), 2: (1, "abc"), 3: (4, "gz"), 4: (3, "hz")}
+    with pytest.warns(UserWarning):
+        rows = corpora.grid(misfiled_grid(tmp_path, spoken, filed), words=True)
+    assert {row.speaker for row in rows} == {"s1", "s2"}
+
+
 @pytest.mark.parametrize(
     ("name", "options"),
     [

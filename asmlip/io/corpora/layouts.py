@@ -13,6 +13,7 @@ import numpy as np
 from asmlip.errors import InputError
 from asmlip.io.clip import FRAME_RATE, Clip
 from asmlip.io.corpora.names import ANY_NAME, compile_pattern, match_clips, no_match, warn_about
+from asmlip.io.corpora.pairing import pair_alignments
 from asmlip.io.corpora.split import Split, assign_roles
 from asmlip.io.files import replacing, walk
 from asmlip.io.folders import find_clips, list_folders
@@ -47,6 +48,7 @@ def grid(
     """Split GRID by sentence. With ``words``, each word of an ``.align`` file is a clip.
 
     Videos and alignments may lie anywhere below a folder named for the speaker, such as ``s1``.
+    A folder of alignments goes to the speaker whose sentences it holds, whatever its number.
     """
     folder = Path(folder)
     videos = _by_sentence(folder, find_clips(folder))
@@ -55,8 +57,11 @@ def grid(
     rows = [Row(Clip(path, view="face"), name.split("/")[0], name) for name, path in videos.items()]
     if words:
         aligned = _by_sentence(folder, [p for p in walk(folder) if p.suffix.lower() == ".align"])
-        if not aligned.keys() & videos.keys():
+        if not aligned:
             raise InputError(f"{folder}: no .align file, such as alignments/s1/bbaf2n.align.")
+        aligned = pair_alignments(videos, aligned)
+        if not aligned:
+            raise InputError(f"{folder}: no folder of .align files has a speaker's sentences.")
         warn_about([row.id for row in rows if row.id not in aligned], "Left out, with no .align")
         rows = [word for row in rows if row.id in aligned for word in _words(row, aligned[row.id])]
     least = _SHORTEST_WORD * words if min_frames is None else min_frames
@@ -176,7 +181,8 @@ def _long_enough(rows: list[Row], least: int) -> list[Row]:
                 enough = (
                     not least or sum(1 for _ in islice(at_rate(read_frames(clip)), least)) == least
                 )
-            kept += [row] * enough
+            if enough:
+                kept.append(row)
         except InputError:
             unreadable.append(clip.path)
     warn_about(unreadable, "Left out, as unreadable")
