@@ -1,5 +1,6 @@
 """HTK's text model files: the HMM definition language, with its macros."""
 
+import codecs
 import os
 import re
 import warnings
@@ -12,7 +13,16 @@ import numpy as np
 from hmm.htk.parameters import BASE_KINDS
 from hmm.model import HMM, Array
 
-_TOKEN = re.compile(r"""<[^<>\s]*>|~\w|"(?:\\.|[^"\\\n])*"|[^\s<]+|<""")
+_TOKEN = re.compile(r"<[^<>\s]*>|~\w|[^\s<~]+|[<~]", re.ASCII)
+_NAME = re.compile(
+    r"""
+      " (?P<double> (?: \\. | [^"\\\n] )* ) "
+    | ' (?P<single> (?: \\. | [^'\\\n] )* ) '
+    | (?!["']) (?P<bare> (?: \\. | [^\s\\] )+ )
+    """,
+    re.ASCII | re.VERBOSE,
+)
+_ESCAPE = re.compile(r"\\(?:(?P<octal>[0-3][0-7]{2})|(?P<literal>.))")
 _HARMLESS_OPTION = re.compile(rf"<(DIAGC|NULLD|({'|'.join(BASE_KINDS)}|ANON)(_\w)*)>")
 _UNSUPPORTED = {
     name: what
@@ -21,7 +31,7 @@ _UNSUPPORTED = {
         "transforms": "<XFORMC> <XFORM> <INPUTXFORM> <PARENTXFORM> <PROJSIZE> ~x ~j ~a ~f ~g ~y",
         "duration models": "<POISSOND> <GAMMAD> <GEND> <DURATION> ~d",
         "discrete or tied-mixture outputs": "<DISCRETE> <DPROB> <TMIX>",
-        "stream weights": "<SWEIGHTS> <MSDINFO> ~w",
+        "multi-space distributions": "<MSDINFO>",
         "regression classes": "<RCLASS> ~r ~b",
     }.items()
     for name in names.split()
@@ -36,7 +46,7 @@ class _Gaussian(NamedTuple):
 def read_models(*paths: str | os.PathLike[str]) -> dict[str, HMM]:
     """Return the models of text files by name. Later files may use the macros of earlier ones.
 
-    The macros are ~o, ~h, ~s, ~m, ~u, ~v and ~t. Anything that an `HMM` cannot hold raises
+    The macros are ~o, ~h, ~s, ~m, ~u, ~v, ~w and ~t. Anything that an `HMM` cannot hold raises
     ValueError with its name and line. States with fewer mixtures are padded with zero weights.
     """
     macros: dict[tuple[str, str], Any] = {}
@@ -50,21 +60,22 @@ class _Parser:
 
     def __init__(self, path: Path, macros: dict[tuple[str, str], Any]) -> None:
         self.path, self.macros = path, macros
-        self.text = path.read_text(encoding="utf-8-sig", errors="replace")
+        # HTK reads bytes, and Latin-1 keeps one character for each. Only names are decoded.
+        self.text = path.read_bytes().removeprefix(codecs.BOM_UTF8).decode("latin-1")
         if "\0" in self.text:
             raise ValueError(
                 f"{path}: binary and UTF-16 model files are not supported. "
                 "Save it as plain text, as HHEd does without -B."
             )
-        self.tokens = _TOKEN.finditer(self.text)
-        self.next, self.position, self.name = "", 0, path.stem
-        self.take()
+        self.next, self.position, self.token_end, self.name = "", 0, 0, path.stem
+        self.look_from(0)
         self.rules: dict[str, Callable[[], Any]] = {
             "~h": self.model,
             "~s": self.state,
             "~m": self.gaussian,
             "~u": lambda: self.vector("<MEAN>"),
             "~v": lambda: self.vector("<VARIANCE>"),
+            "~w": self.stream_weights,
             "~t": self.transitions,
         }
 
@@ -88,9 +99,7 @@ class _Parser:
     def options(self) -> None:
         while self.next not in _UNSUPPORTED:
             if self.accept("<STREAMINFO>"):
-                if self.next != "1":
-                    self.fail(f"<STREAMINFO> {self.next}: several streams are not supported.")
-                self.take()
+                self.one_stream("<STREAMINFO>")
                 self.count()
             elif self.accept("<VECSIZE>"):
                 self.count()
@@ -133,8 +142,10 @@ class _Parser:
 
     def state(self) -> list[tuple[float, _Gaussian]]:
         mixtures = self.count() if self.accept("<NUMMIXES>") else 1
+        if self.next in ("<SWEIGHTS>", "~w"):
+            self.shared("~w")
         if self.accept("<STREAM>"):
-            self.count()
+            self.one_stream("<STREAM>")
         if self.next != "<MIXTURE>":
             return [(1.0, self.shared("~m"))]
         components = {}
@@ -144,6 +155,17 @@ class _Parser:
                 self.fail(f"<MIXTURE> {number} is repeated, or beyond <NUMMIXES> {mixtures}.")
             components[number] = (self.numbers(1)[0], self.shared("~m"))
         return [components[number] for number in sorted(components)]
+
+    def stream_weights(self) -> None:
+        """Read the power that a state's density is raised to, which changes nothing if it is 1."""
+        self.require("<SWEIGHTS>")
+        self.one_stream("<SWEIGHTS>")
+        if (weight := self.numbers(1)[0]) != 1:
+            self.fail(f"<SWEIGHTS> 1 {weight}: stream weights other than 1 are not supported.")
+
+    def one_stream(self, keyword: str) -> None:
+        if (streams := self.count()) != 1:
+            self.fail(f"{keyword} {streams}: several streams are not supported.")
 
     def gaussian(self) -> _Gaussian:
         gaussian = _Gaussian(self.shared("~u"), self.shared("~v"))
@@ -184,22 +206,36 @@ class _Parser:
         return int(self.take())
 
     def string(self) -> str:
-        """Read a name, in which HTK escapes quotes, and writes bytes beyond ASCII in octal."""
-        if not self.next or self.next[0] in "<~":
-            self.expected("a name")
-        token = self.take()
-        return re.sub(
-            rb"\\([0-3][0-7]{2})|\\(.)",
-            lambda escape: escape[2] or bytes([int(escape[1], 8)]),
-            (token[1:-1] if token[0] == token[-1] == '"' else token).encode(),
-        ).decode(errors="replace")
+        """Read a name: in either kind of quotes, or else up to white space. It keeps its case.
+
+        A backslash makes the next character literal, or gives a byte by three octal digits.
+        """
+        match = _NAME.match(self.text, self.position) if self.next else None
+        if not match:
+            self.expected("a name, with any quote closed on the same line")
+        self.look_from(match.end())
+        name = _ESCAPE.sub(
+            lambda escape: escape["literal"] or chr(int(escape["octal"], 8)),
+            match["double"] or match["single"] or match["bare"] or "",
+        )
+        return name.encode("latin-1").decode(errors="backslashreplace")
 
     def take(self) -> str:
-        taken, token = self.next, next(self.tokens, None)
-        self.next, self.position = (token[0], token.start()) if token else ("", self.position)
+        taken = self.next
+        self.look_from(self.token_end)
+        return taken
+
+    def look_from(self, position: int) -> None:
+        """Find the next token. Keywords and macro letters may be in either case."""
+        token = _TOKEN.search(self.text, position)
+        if token is None:
+            self.next, self.token_end = "", len(self.text)
+            return
+        self.next, self.position, self.token_end = token[0], token.start(), token.end()
         if self.next.startswith("<"):
             self.next = self.next.upper()
-        return taken
+        elif self.next.startswith("~"):
+            self.next = self.next.lower()
 
     def accept(self, token: str) -> bool:
         return self.next == token and bool(self.take())

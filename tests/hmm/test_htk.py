@@ -126,6 +126,51 @@ def test_macros_escapes_and_missing_mixtures_give_the_model_written(tmp_path, te
     assert htk.read_models(tmp_path / "model") == {'Zoë "1"': expected}
 
 
+def read_text(tmp_path, text):
+    (tmp_path / "model").write_bytes(text.encode())
+    return htk.read_models(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [
+        ("'a'", "a"),
+        ("'a \"b\"'", 'a "b"'),
+        ('"it\'s"', "it's"),
+        ("it's", "it's"),
+        (r"'it\'s'", "it's"),
+        (r"\'em", "'em"),
+        (r"a\ b\\", "a b\\"),
+        (r"\101b", "Ab"),
+        ("<s>", "<s>"),
+        ("~X", "~X"),
+        ("'<Mean> ~h'", "<Mean> ~h"),
+        ("voilà\u00a0Å", "voilà\u00a0Å"),
+        (r"Zo\353", r"Zo\xeb"),
+    ],
+)
+def test_names_are_quoted_and_escaped_as_in_htk(tmp_path, written, name):
+    assert list(read_text(tmp_path, MODEL.replace(r'"Zo\303\253 \"1\""', written))) == [name]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        *((macro, macro.upper()) for macro in ("~o", "~h", "~m", "~u", "~v")),
+        ("<NumMixes> 3", "<nummixes>3"),
+        ('~m "base" ~u', "~m'base'~u"),
+        ("-2.5e0 ~v", "-2.5E0~v"),
+        ("<USER>", "<StreamInfo> 01 2 <HmmSetId> 'a set' <user_d>"),
+        ("<NumMixes> 3", "<NumMixes> 3 <SWeights> 1 1.0 <Stream> 1"),
+        ("<State> 3", "<State> 3 <SWeights> 1 1.000000e+00"),
+        ("<State> 3", "<State> 3 ~W 'one'"),
+    ],
+)
+def test_other_spellings_give_the_same_model(tmp_path, old, new):
+    text = "~w one <SWeights> 1 1\n" + MODEL.replace(old, new)
+    assert old in MODEL and read_text(tmp_path, text) == read_text(tmp_path, MODEL)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -135,6 +180,12 @@ def test_macros_escapes_and_missing_mixtures_give_the_model_written(tmp_path, te
         ("<USER>", "<GammaD>", "<GAMMAD>: duration models"),
         ("<Variance>", "<InvCovar>", "line 3: <INVCOVAR>"),
         ("~v wide", '~j "hlda" ~v wide', "~j: transforms"),
+        ("~v wide", '~J "hlda" ~v wide', "~j: transforms"),
+        ("<State> 3", "<State> 3 <SWeights> 1 0.5", "stream weights other than 1"),
+        ("<State> 3", "<State> 3 <SWeights> 2 1 1", "several streams are not supported"),
+        ("<State> 3", "<State> 3 <Stream> 2", "several streams are not supported"),
+        ("~v wide", "~v 'wide", "line 3: expected a name, with any quote closed"),
+        ("~v wide", "~v Wide", '~v "wide" is not defined'),
         ("<Mixture> 1", "<TMix> 1", "<TMIX>"),
         ("~v wide", "~v other", '~v "wide" is not defined'),
         ("~v wide", "~u origin", '~u "origin" is defined twice'),
