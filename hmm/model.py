@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hmm.masks import unmasked
+
 Array: TypeAlias = NDArray[Any]
 
 LARGEST = 1e40
@@ -44,7 +46,7 @@ class HMM:
     ) -> None:
         given = (start, transitions, np.zeros_like(start) if end is None else end)
         arrays = {
-            name: np.array(value, dtype=np.float64)[None]
+            name: np.array(unmasked(value, name), dtype=np.float64)[None]
             for name, value in zip(FIELDS, (*given, weights, means, variances), strict=True)
         }
         vars(self).update({name: stack[0] for name, stack in _checked(arrays, 1).items()})
@@ -99,7 +101,10 @@ def variants(parent: HMM, **own: ArrayLike) -> list[HMM]:
     """
     if not own or own.keys() - FIELDS:
         raise ValueError(f"Name one or more of {', '.join(FIELDS)}, got {sorted(own)}.")
-    stacks = {name: np.array(value, dtype=np.float64, ndmin=1) for name, value in own.items()}
+    stacks = {
+        name: np.array(unmasked(value, name), dtype=np.float64, ndmin=1)
+        for name, value in own.items()
+    }
     counts = {name: len(stack) for name, stack in stacks.items()}
     count = max(counts.values())
     if min(counts.values()) != count:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmm.kernels import IMPOSSIBLE
+from hmm.masks import unmasked
 from hmm.model import HMM, LARGEST, Array, exits
 
 
@@ -14,7 +15,10 @@ def as_sequences(
     sequences: Iterable[ArrayLike], dimensions: int | None = None, whose: str = ""
 ) -> list[Array]:
     """Return real (T, D) arrays, where D is ``dimensions`` or the first sequence's."""
-    arrays = [np.asarray(sequence) for sequence in sequences]
+    arrays = [
+        np.asarray(unmasked(sequence, f"Sequence {index}{whose}"))
+        for index, sequence in enumerate(sequences)
+    ]
     for index, array in enumerate(arrays):
         if array.ndim != 2 or 0 in array.shape or array.dtype.kind not in "fiub":
             raise ValueError(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmm.files import replacing
+from hmm.masks import unmasked
 from hmm.model import Array
 
 BASE_KINDS = (
@@ -48,7 +49,7 @@ def write_features(
     path: str | os.PathLike[str], features: ArrayLike, *, period: float = 0.01
 ) -> None:
     """Write (frames, dimensions) as a plain file of kind USER, ``period`` seconds a frame."""
-    rows = np.asarray(features)
+    rows = np.asarray(unmasked(features, f"{path}: the array of features"))
     if rows.ndim != 2 or rows.dtype.kind not in "fiub" or not 0 < rows.shape[1] < 2**13:
         raise ValueError(
             f"{path}: an HTK file holds real numbers of shape (frames, 1 to 8191 dimensions), "
