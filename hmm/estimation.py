@@ -54,7 +54,7 @@ class Stack:
 class Statistics:
     """Expected counts, and occupancy-weighted sums of the frames less ``centres``."""
 
-    centres: Array  # (K, 1, 1, D)
+    centres: Array  # (K, 1, 1, D), or (K, S, M, D) if Gaussians have their own
     arcs: Array  # (K, S + 1, S + 1)
     choices: Array  # (K, S, M) how often each component is chosen
     occupancy: Array  # (K, S, M, 1) the same, unless a prior has been added
@@ -69,16 +69,25 @@ class Statistics:
         squares = own_squares if squares is None else squares
         return cls(centres, arcs, occupancy[..., 0], occupancy, sums, squares)
 
+    def about(self, centres: Array) -> Self:
+        """Return the same statistics, measured from other centres."""
+        step = self.centres - centres
+        sums = self.sums + self.occupancy * step
+        squares = self.squares + step * (self.sums + sums)
+        return replace(self, centres=centres, sums=sums, squares=squares)
+
     def with_prior(self, prior: Stack, relevance: float) -> Self:
         """Add ``relevance`` imagined frames from ``prior`` to every Gaussian and every choice."""
-        offsets = prior.means - self.centres
+        # The estimate lies nearer to whichever weighs more, so that is the centre to measure from.
+        data = self.about(np.where(self.occupancy > relevance, self.centres, prior.means))
+        offsets = prior.means - data.centres
         return replace(
-            self,
-            arcs=self.arcs + relevance * prior.arcs,
-            choices=self.choices + relevance * prior.weights,
-            occupancy=self.occupancy + relevance,
-            sums=self.sums + relevance * offsets,
-            squares=self.squares + relevance * (prior.variances + offsets**2),
+            data,
+            arcs=data.arcs + relevance * prior.arcs,
+            choices=data.choices + relevance * prior.weights,
+            occupancy=data.occupancy + relevance,
+            sums=data.sums + relevance * offsets,
+            squares=data.squares + relevance * (prior.variances + offsets**2),
         )
 
 
@@ -119,23 +128,39 @@ def maximise(
     if "weights" in update:
         weights = _probabilities(pooled("weights", statistics.choices), weights, probability_floor)
     if "means" in update:
-        # Tied means weigh each model's frames by its precision, which cancels if they are not.
-        precisions = variances.min(axis=0) / variances if "means" in tie else 1
-        occupancy = pooled("means", statistics.occupancy * precisions)
-        offsets = pooled("means", statistics.sums * precisions) / np.maximum(occupancy, 1e-300)
+        estimates = _tied_means(statistics, variances) if "means" in tie else _means(statistics)
         has_data = pooled("means", statistics.occupancy) > _LEAST_OCCUPANCY
-        means = np.where(has_data, statistics.centres + offsets, means)
+        means = np.where(has_data, estimates.clip(-LARGEST, LARGEST), means)
     if "variances" in update:
         occupancy, offsets = statistics.occupancy, means - statistics.centres
         shift = offsets * (occupancy * offsets - 2 * statistics.sums)
         if "variances" in tie:
             scatter = statistics.squares.sum(axis=(0, 1, 2)) + shift.sum(axis=(0, 1, 2))
-            variances = np.broadcast_to(scatter / occupancy.sum(), statistics.centres.shape)
+            variances = np.tile(scatter / occupancy.sum(), (len(means), 1, 1, 1))
         else:
             estimates = (statistics.squares + shift) / np.maximum(occupancy, _LEAST_OCCUPANCY)
             variances = np.where(occupancy > _LEAST_OCCUPANCY, estimates, variances)
-        variances = np.maximum(variances, variance_floor)
+        variances = floored_variances(variances, variance_floor)
     return Stack(arcs, weights, means, variances)
+
+
+def floored_variances(variances: Array, floor: Array) -> Array:
+    """Return the nearest variances that are above the floor, and that an `HMM` can hold."""
+    return np.maximum(variances, floor).clip(LARGEST**-2, LARGEST**2)
+
+
+def _means(statistics: Statistics) -> Array:
+    return statistics.centres + statistics.sums / np.maximum(statistics.occupancy, _LEAST_OCCUPANCY)
+
+
+def _tied_means(statistics: Statistics, variances: Array) -> Array:
+    """Return (1, S, M, D): the models' own estimates, weighted by occupancy and precision."""
+    precisions = variances.min(axis=0) / variances
+    weights = statistics.occupancy * precisions
+    centres = np.broadcast_to(statistics.centres, weights.shape)
+    heaviest = np.take_along_axis(centres, weights.argmax(axis=0, keepdims=True), axis=0)
+    sums = statistics.about(heaviest).sums * precisions
+    return heaviest + sums.sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
 
 
 def _probabilities(counts: Array, old: Array, floor: float) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm import gaussians, kernels
+from hmm import distant, gaussians, kernels
 from hmm.model import HMM, Array, exits
 from hmm.sequences import as_sequences, joined, require_paths
 
@@ -29,21 +29,27 @@ class Sample(NamedTuple):
 
 def decode(model: HMM, sequence: ArrayLike) -> Alignment:
     """Return the Viterbi path of a (T, D) sequence."""
-    densities, bounds = _densities(model, sequence)
-    arcs = gaussians.log2(arc_matrix(model.start, model.transitions, exits(model.end)))
-    path, score = kernels.best_path(np.logaddexp2.reduce(densities, axis=1), arcs)
-    require_paths(np.array([score]), bounds[1:], model)
-    return Alignment(path, float(score * gaussians.LN2))
+    return align(model, *joined(as_sequences([sequence], model.dimensions)))
+
+
+def align(model: HMM, frames: Array, bounds: Array) -> Alignment:
+    """Return the Viterbi paths of `joined` sequences end to end, and the sum of their scores."""
+    arcs = log2_arcs(model)
+    densities, reference = _densities(model, arcs, frames, bounds)
+    path, scores = kernels.best_paths(np.logaddexp2.reduce(densities, axis=1), bounds, arcs)
+    require_paths(scores, bounds[1:] - bounds[:-1], model)
+    return Alignment(path, float((reference + scores.sum()) * gaussians.LN2))
 
 
 def posteriors(model: HMM, sequence: ArrayLike) -> Posteriors:
     """Return the occupancies of a (T, D) sequence, by the forward-backward algorithm."""
-    occupancy, bounds = _densities(model, sequence)
-    arcs = arc_matrix(model.start, model.transitions, exits(model.end))
+    frames, bounds = joined(as_sequences([sequence], model.dimensions))
+    arcs = log2_arcs(model)
+    occupancy, reference = _densities(model, arcs, frames, bounds)
     scores, counts = kernels.forward_backward(occupancy, bounds, arcs)
     require_paths(scores, bounds[1:], model)
     components = occupancy.transpose(2, 0, 1)
-    log_likelihood = float(scores[0] * gaussians.LN2)
+    log_likelihood = float((reference + scores[0]) * gaussians.LN2)
     return Posteriors(components.sum(axis=2), components, counts[:-1, :-1], log_likelihood)
 
 
@@ -64,14 +70,23 @@ def arc_matrix(start: Array, transitions: Array, end: Array) -> Array:
     return arcs
 
 
-def _densities(model: HMM, sequence: ArrayLike) -> tuple[Array, Array]:
-    """Return log2(weight × density) as (S, M, T), and the sequence's bounds."""
-    frames, bounds = joined(as_sequences([sequence], model.dimensions))
+def log2_arcs(model: HMM) -> Array:
+    """Return the model's `arc_matrix` as the kernels take it."""
+    return gaussians.log2(arc_matrix(model.start, model.transitions, exits(model.end)))
+
+
+def _densities(model: HMM, arcs: Array, frames: Array, bounds: Array) -> tuple[Array, float]:
+    """Return log2(weight × density) as (S, M, T), and what to add to every path's sum of them."""
     centre = frames.mean(axis=0)
-    rows = gaussians.coefficients(model.weights, model.means - centre, model.variances, tied=False)
+    offsets = model.means - centre
+    if gaussians.too_far(kernels.extent(frames, centre), offsets, model.variances):
+        return distant.relative_densities(
+            model.weights, model.means, model.variances, arcs, frames, bounds
+        )
+    rows = gaussians.coefficients(model.weights, offsets, model.variances, tied=False)
     expanded, _ = kernels.expand(frames, bounds, centre, False)
     densities = rows.reshape(-1, rows.shape[-1]) @ expanded.T
-    return densities.reshape(*model.weights.shape, -1), bounds
+    return densities.reshape(*model.weights.shape, -1), 0.0
 
 
 def _draw(odds: Array, rng: np.random.Generator) -> int:

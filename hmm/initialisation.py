@@ -7,20 +7,21 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm import kernels
+from hmm import distant
 from hmm.estimation import (
     PARAMETERS,
     PROBABILITY_FLOOR,
     Stack,
     Statistics,
     default_variance_floor,
+    floored_variances,
     maximise,
 )
-from hmm.inference import decode
-from hmm.model import HMM, Array, Topology, left_right
+from hmm.inference import align
+from hmm.model import HMM, LARGEST, Array, Topology, left_right
 from hmm.scoring import score
 from hmm.sequences import as_sequences, joined
-from hmm.training import baum_welch, checked_floor
+from hmm.training import baum_welch, check_probability_floor, checked_floor
 
 
 def initialise(
@@ -42,10 +43,11 @@ def initialise(
     for name, value in (("states", states), ("mixtures", mixtures)):
         if not isinstance(value, Topology) and value < 1:
             raise ValueError(f"{name} must be at least 1, got {value}.")
+    check_probability_floor(probability_floor)
     topology = states if isinstance(states, Topology) else left_right(states)
     arrays = as_sequences(sequences)
     frames, bounds = joined(arrays)
-    mean, variance = frames.mean(axis=0), frames.var(axis=0)
+    mean, variance = frames.mean(axis=0).clip(-LARGEST, LARGEST), frames.var(axis=0)
     if variance_floor is None:
         floor = default_variance_floor(mean, variance)
     else:
@@ -55,13 +57,12 @@ def initialise(
         **topology._asdict(),
         weights=np.full(shape, 1 / mixtures),
         means=np.broadcast_to(mean, (*shape, len(mean))),
-        variances=np.maximum(variance, floor),
+        variances=floored_variances(variance, floor),
     )
     score(flat, arrays)  # names any sequence that the topology cannot produce
 
     rng = np.random.default_rng(seed)
     standardised = (frames - mean) / np.sqrt(flat.variances[0, 0])
-    rows, _ = kernels.expand(frames, bounds, mean, False)
 
     def segmental_k_means(path: Array) -> HMM:
         occupancy = np.zeros((*shape, len(frames)))
@@ -69,9 +70,10 @@ def initialise(
             own = np.flatnonzero(path == state)
             occupancy[state, _k_means(standardised[own], mixtures, rng), own] = 1
         counts = _arc_counts(path, bounds, flat.states)
+        centres, moments = distant.moments(occupancy, frames)
         stack = maximise(
             Stack.of([flat]),
-            Statistics.of(mean[None, None, None], counts[None], (occupancy @ rows)[None]),
+            Statistics.of(centres[None], counts[None], moments[None]),
             update=frozenset(PARAMETERS),
             tie=frozenset(["variances"] if tied_variances else []),
             variance_floor=floor,
@@ -85,7 +87,7 @@ def initialise(
         path = np.concatenate([linear_segmentation(len(array), flat.states) for array in arrays])
     model = segmental_k_means(path)
     for _ in range(iterations):
-        previous, path = path, np.concatenate([decode(model, array).states for array in arrays])
+        previous, path = path, align(model, frames, bounds).states
         if np.array_equal(path, previous):
             break
         model = segmental_k_means(path)
@@ -99,15 +101,32 @@ def fit(
     mixtures: int = 3,
     tied_variances: bool = False,
     iterations: int = 10,
+    variance_floor: ArrayLike | None = None,
+    probability_floor: float = PROBABILITY_FLOOR,
     seed: int = 0,
 ) -> HMM:
-    """Return one model of (T, D) sequences: `initialise`, then ``iterations`` of `baum_welch`."""
+    """Return one model of (T, D) sequences: `initialise`, then ``iterations`` of `baum_welch`.
+
+    The floors apply to both, and are described under `baum_welch`.
+    """
     arrays = list(sequences)
     model = initialise(
-        arrays, states=states, mixtures=mixtures, tied_variances=tied_variances, seed=seed
+        arrays,
+        states=states,
+        mixtures=mixtures,
+        tied_variances=tied_variances,
+        variance_floor=variance_floor,
+        probability_floor=probability_floor,
+        seed=seed,
     )
-    tie = ["variances"] if tied_variances else []
-    return baum_welch(model, [arrays], tie=tie, iterations=iterations).models[0]
+    return baum_welch(
+        model,
+        [arrays],
+        tie=["variances"] if tied_variances else [],
+        iterations=iterations,
+        variance_floor=variance_floor,
+        probability_floor=probability_floor,
+    ).models[0]
 
 
 def linear_segmentation(frames: int, states: int) -> Array:

@@ -1,9 +1,9 @@
 """The compiled loops. They trust their arguments: the public functions validate.
 
-Probabilities here are *wide* numbers, ``mantissa · 2**exponent`` with the whole-number exponent
-in a float of its own. Like logarithms, they cannot underflow, however badly a model fits. Unlike
-logarithms, they add with a few bit operations, so the only transcendental function left is one
-power of two per Gaussian and frame, and every loop vectorises.
+Probabilities are base-2 logarithms, except in `advance`, which scores many models at once and
+would spend its time taking them. There they are *wide* numbers, ``mantissa · 2**exponent`` with the
+whole-number exponent in a float of its own. Like logarithms, they cannot underflow, however badly
+a model fits. Unlike logarithms, they add with a few bit operations, so every loop vectorises.
 """
 
 from typing import Any
@@ -18,6 +18,7 @@ IMPOSSIBLE = -1e250
 """The exponent, or base-2 logarithm, of a zero probability. It is finite so that it subtracts."""
 
 _NEGLIGIBLE = -300.0  # smaller powers of two count as zero, which keeps out slow subnormal numbers
+_FAR_BEHIND = 2.0**-60  # above this, a sum does not miss its negligible terms
 _FRACTION_BITS = 52
 _BIAS = 1023
 _INTEGER_IN_LOW_BITS = 2.0**_FRACTION_BITS
@@ -63,6 +64,14 @@ def _power(exponent: float) -> float:
 
 
 @_kernel
+def _fraction(gap: float) -> float:
+    """Return 2**gap for a gap ≤ 0, quickly for the best of some terms and for a hopeless one."""
+    if gap == 0:
+        return 1.0
+    return _power(gap) if gap > _NEGLIGIBLE else 0.0
+
+
+@_kernel
 def _normalised(mantissa: float, exponent: float) -> tuple[float, float]:
     """Return the same wide number with its mantissa in [1, 2)."""
     bits = _bits(mantissa)
@@ -73,7 +82,9 @@ def _normalised(mantissa: float, exponent: float) -> tuple[float, float]:
 
 @_kernel
 def _widen(probability: float) -> tuple[float, float]:
-    return _normalised(probability, 0.0) if probability > 0 else (0.0, IMPOSSIBLE)
+    if probability > 0:  # scaled up, because a subnormal number's bits are laid out differently
+        return _normalised(probability * 2.0**_FRACTION_BITS, -float(_FRACTION_BITS))
+    return 0.0, IMPOSSIBLE
 
 
 @_kernel
@@ -86,7 +97,7 @@ def _join(a: float, a_exp: float, b: float, b_exp: float, best: bool) -> tuple[f
 
 @_kernel
 def _mix(gaussians: Array, mantissas: Array, exponents: Array) -> None:
-    """Sum log2 densities (M, N) over M into wide numbers, and leave each term's mantissa there."""
+    """Sum log2 densities (M, N) over M as mantissa · 2**exponent, leaving each term's mantissa."""
     mixtures, size = gaussians.shape
     for i in range(size):
         exponents[i] = np.rint(gaussians[0, i])
@@ -122,6 +133,16 @@ def expand(frames: Array, bounds: Array, centre: Array, tied: bool) -> tuple[Arr
                 for d in range(size):
                     row[size + 1 + d] = row[d] * row[d]
     return rows, squares
+
+
+@_kernel
+def extent(frames: Array, centre: Array) -> Array:
+    """Return how far the frames reach from the centre in each dimension."""
+    reach = np.zeros(len(centre))
+    for t in range(len(frames)):
+        for d in range(len(centre)):
+            reach[d] = max(reach[d], abs(frames[t, d] - centre[d]))
+    return reach
 
 
 @_kernel
@@ -203,88 +224,113 @@ def forward_backward(gaussians: Array, bounds: Array, arcs: Array) -> tuple[Arra
     """Turn one model's log2 densities (S, M, T) into posterior occupancies, in place.
 
     bounds: (N + 1,) where each sequence starts in T, and where the last ends.
-    arcs: (S + 1, S + 1) transitions; the start is the last row, the exit the last column.
+    arcs: (S + 1, S + 1) log2 transitions; the start is the last row, the exit the last column.
     Returns the sequences' log2 likelihoods, and the expected uses of each arc.
+
+    The backward pass needs no β: it shares each state's occupancy among the states that lead to
+    it, as they contributed to its α. So a frame's occupancies sum to 1 whatever the rounding.
     """
     states, mixtures, frames = gaussians.shape
-    emission, emission_exp = np.empty((states, frames)), np.empty((states, frames))
+    mantissas, exponents = np.empty((states, frames)), np.empty((states, frames))
     for j in range(states):
-        _mix(gaussians[j], emission[j], emission_exp[j])
-    arc, arc_exp = np.empty(arcs.shape), np.empty(arcs.shape)
-    for i in range(states + 1):
-        for j in range(states + 1):
-            arc[i, j], arc_exp[i, j] = _widen(arcs[i, j])
-    alpha, alpha_exp = np.empty((frames, states)), np.empty((frames, states))
-    ahead, ahead_exp = np.empty((2, states)), np.empty((2, states))  # emission × beta
-    scores, counts = np.empty(len(bounds) - 1), np.zeros(arc.shape)
+        _mix(gaussians[j], mantissas[j], exponents[j])
+    probabilities, sources = np.exp2(arcs), _source_ranges(arcs)
+    alpha, leaders = np.empty((frames, states)), np.empty(frames)  # log2 α, and each frame's best
+    odds = np.empty((frames, states))  # α as a fraction of the leader's
+    occupancy, shares = np.zeros((frames, states)), np.empty(states)
+    scores, counts = np.empty(len(bounds) - 1), np.zeros(arcs.shape)
+
+    def arrivals(t: int, j: int) -> tuple[float, float]:
+        """Sum the ways from frame t into state j as 2**peak · total, its terms into ``shares``."""
+        low, high = sources[j, 0], sources[j, 1]
+        peak, total = leaders[t], 0.0
+        for i in range(low, high):
+            shares[i] = odds[t, i] * probabilities[i, j]
+            total += shares[i]
+        if total < _FAR_BEHIND:  # the odds may have underflowed, so go back to logarithms
+            peak, total = alpha[t, low] + arcs[low, j], 0.0
+            for i in range(low, high):
+                peak = max(peak, alpha[t, i] + arcs[i, j])
+            for i in range(low, high):
+                shares[i] = _fraction(alpha[t, i] + arcs[i, j] - peak)
+                total += shares[i]
+        return peak, total
+
     for n in range(len(scores)):
         first, last = bounds[n], bounds[n + 1] - 1
         for t in range(first, last + 1):
             for j in range(states):
-                value, exponent = arc[states, j], arc_exp[states, j]
+                peak, total = arcs[states, j], 1.0
                 if t > first:
-                    value, exponent = 0.0, IMPOSSIBLE
-                    for i in range(states):
-                        if arc[i, j] > 0:
-                            path = alpha[t - 1, i] * arc[i, j]
-                            path_exp = alpha_exp[t - 1, i] + arc_exp[i, j]
-                            value, exponent = _join(value, exponent, path, path_exp, False)
-                alpha[t, j], alpha_exp[t, j] = _normalised(
-                    value * emission[j, t], exponent + emission_exp[j, t]
-                )
-        total, total_exp = 0.0, IMPOSSIBLE
-        for i in range(states):
-            path, path_exp = (
-                alpha[last, i] * arc[i, states],
-                alpha_exp[last, i] + arc_exp[i, states],
-            )
-            total, total_exp = _join(total, total_exp, path, path_exp, False)
-        scores[n] = total_exp + np.log2(max(total, 1e-300))
-        for t in range(last, first - 1, -1):
-            now, later = t & 1, (t + 1) & 1
-            for i in range(states):
-                share, share_exp = alpha[t, i] / total, alpha_exp[t, i] - total_exp
-                beta, beta_exp = arc[i, states], arc_exp[i, states]
-                if t < last:
-                    beta, beta_exp = 0.0, IMPOSSIBLE
-                    for j in range(states):
-                        if arc[i, j] > 0:
-                            path = arc[i, j] * ahead[later, j]
-                            path_exp = arc_exp[i, j] + ahead_exp[later, j]
-                            beta, beta_exp = _join(beta, beta_exp, path, path_exp, False)
-                            counts[i, j] += share * path * _whole_power(share_exp + path_exp)
-                occupancy = share * beta * _whole_power(share_exp + beta_exp)
-                if t == first:
-                    counts[states, i] += occupancy
-                if t == last:
-                    counts[i, states] += occupancy
-                ahead[now, i], ahead_exp[now, i] = _normalised(
-                    beta * emission[i, t], beta_exp + emission_exp[i, t]
-                )
-                emission[i, t] = occupancy / emission[i, t]
+                    peak, total = arrivals(t - 1, j)
+                alpha[t, j] = peak + exponents[j, t] + np.log2(total * mantissas[j, t])
+                leaders[t] = alpha[t, j] if j == 0 else max(leaders[t], alpha[t, j])
+            for j in range(states):
+                odds[t, j] = _fraction(alpha[t, j] - leaders[t])
+        peak, total = arrivals(last, states)
+        scores[n] = peak + np.log2(total)
+        for i in range(sources[states, 0], sources[states, 1]):
+            occupancy[last, i] = shares[i] / total
+            counts[i, states] += occupancy[last, i]
+        for t in range(last, first, -1):
+            for j in range(states):
+                if occupancy[t, j] > 2.0**_NEGLIGIBLE:
+                    _, total = arrivals(t - 1, j)
+                    scale = occupancy[t, j] / total
+                    for i in range(sources[j, 0], sources[j, 1]):
+                        occupancy[t - 1, i] += shares[i] * scale
+                        counts[i, j] += shares[i] * scale
+        for j in range(states):
+            counts[states, j] += occupancy[first, j]
     for j in range(states):
+        for t in range(frames):
+            mantissas[j, t] = occupancy[t, j] / mantissas[j, t]
         for m in range(mixtures):
             for t in range(frames):
-                gaussians[j, m, t] *= emission[j, t]
+                gaussians[j, m, t] *= mantissas[j, t]
     return scores, counts
 
 
 @_kernel
-def best_path(emissions: Array, arcs: Array) -> tuple[Array, float]:
-    """Return Viterbi's states and score, from log2 emissions (S, T) and log2 arcs (S+1, S+1)."""
+def _source_ranges(arcs: Array) -> Array:
+    """Return (S + 1, 2): for each state and the exit, a range that holds all states leading to it.
+
+    Unsigned indices cannot count from the end, which saves a check in the innermost loops.
+    """
+    ranges = np.empty((len(arcs), 2), np.uint64)
+    for j in range(len(arcs)):
+        low, high = 0, len(arcs) - 1
+        while low + 1 < high and arcs[low, j] == IMPOSSIBLE:
+            low += 1
+        while low + 1 < high and arcs[high - 1, j] == IMPOSSIBLE:
+            high -= 1
+        ranges[j, 0], ranges[j, 1] = low, high
+    return ranges
+
+
+@_kernel
+def best_paths(emissions: Array, bounds: Array, arcs: Array) -> tuple[Array, Array]:
+    """Return Viterbi's states (T,) and log2 scores (N,), from log2 emissions (S, T).
+
+    bounds, arcs: as for `forward_backward`.
+    """
     states, frames = emissions.shape
-    scores = np.empty((frames, states))
-    for t in range(frames):
-        for j in range(states):
-            entry = arcs[states, j]
-            if t > 0:
-                i = _source(scores[t - 1], arcs, j)
-                entry = scores[t - 1, i] + arcs[i, j]
-            scores[t, j] = entry + emissions[j, t]
-    path, state = np.empty(frames, np.int64), states
-    for t in range(frames - 1, -1, -1):
-        state = path[t] = _source(scores[t], arcs, state)
-    return path, scores[-1, path[-1]] + arcs[path[-1], states]
+    delta = np.empty((frames, states))
+    path, scores = np.empty(frames, np.int64), np.empty(len(bounds) - 1)
+    for n in range(len(scores)):
+        first, last = bounds[n], bounds[n + 1] - 1
+        for t in range(first, last + 1):
+            for j in range(states):
+                entry = arcs[states, j]
+                if t > first:
+                    i = _source(delta[t - 1], arcs, j)
+                    entry = delta[t - 1, i] + arcs[i, j]
+                delta[t, j] = entry + emissions[j, t]
+        state = states
+        for t in range(last, first - 1, -1):
+            state = path[t] = _source(delta[t], arcs, state)
+        scores[n] = delta[last, path[last]] + arcs[path[last], states]
+    return path, scores
 
 
 @_kernel

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm import gaussians, kernels
+from hmm import distant, gaussians, kernels
+from hmm.inference import log2_arcs
 from hmm.model import HMM, Array, Topology, exits
 from hmm.sequences import as_sequences, joined, require_paths
 
@@ -38,12 +39,15 @@ def score(
         return scores
     lengths = list(map(len, arrays))
     step = max(_VALUES_AT_ONCE * len(arrays) // (sum(lengths) * models[0].dimensions), 1)
+    best = method == "viterbi"
     for columns, bank in _banks(models):
         for first in range(0, len(arrays), step):
             frames, bounds = joined(arrays[first : first + step], first)
-            scores[first : first + step, columns] = _score(
-                bank, frames, bounds, method == "viterbi"
-            )
+            if bank is None:
+                block = _score_without_centre(models[columns[0]], frames, bounds, best)
+            else:
+                block = _score(bank, frames, bounds, best)
+            scores[first : first + step, columns] = block
     worst = int(scores.argmin()) % len(models)
     require_paths(scores[:, worst], lengths, models[worst], name=f"model {worst}")
     return scores
@@ -75,8 +79,8 @@ class _Bank:
     arcs: Array
 
 
-def _banks(models: Sequence[HMM]) -> Iterator[tuple[list[int], _Bank]]:
-    """Yield stacks of models, each with its columns in the result."""
+def _banks(models: Sequence[HMM]) -> Iterator[tuple[list[int], _Bank | None]]:
+    """Yield stacks of models with their columns in the result; None for one that fits no stack."""
     by_shape: dict[tuple[int, ...], list[int]] = {}
     for index, model in enumerate(models):
         by_shape.setdefault(model.means.shape, []).append(index)
@@ -86,14 +90,19 @@ def _banks(models: Sequence[HMM]) -> Iterator[tuple[list[int], _Bank]]:
         pending += [columns[first : first + size] for first in range(0, len(columns), size)]
     while pending:
         columns = pending.pop()
-        if bank := _stack([models[column] for column in columns]):
+        bank = _stack([models[column] for column in columns])
+        if bank or len(columns) == 1:
             yield columns, bank
         else:
             pending += [columns[::2], columns[1::2]]
 
 
 def _stack(models: Sequence[HMM]) -> _Bank | None:
-    """Stack models, unless they lie so far apart that a common centre would cost precision."""
+    """Stack models, unless their Gaussians lie so far apart that one centre would cost precision.
+
+    The frames have no say. One that is far from the centre is then as far from every Gaussian, so
+    its rounding is small beside its score.
+    """
     count, (states, _, dimensions) = len(models), models[0].means.shape
     vectors = {model.tied_variances and model.variances[0, 0].tobytes() for model in models}
     tied = len(vectors) == 1 and models[0].tied_variances
@@ -103,7 +112,7 @@ def _stack(models: Sequence[HMM]) -> _Bank | None:
     centre = weights[0].ravel() @ offsets[0].reshape(-1, dimensions) / states
     offsets -= centre
     rows = gaussians.coefficients(weights, offsets, variances, tied=tied)
-    if count > 1 and rows[..., dimensions].min(where=weights > 0, initial=0) < -1e7:
+    if rows[..., dimensions].min(where=weights > 0, initial=0) < -gaussians.FARTHEST:
         return None
 
     start, transitions, end = (
@@ -138,6 +147,19 @@ def _score(bank: _Bank, frames: Array, bounds: Array, best: bool) -> Array:
     if bank.tied_variances is not None:
         scores += gaussians.tied_term(squares, bank.tied_variances)[:, None]
     return scores
+
+
+def _score_without_centre(model: HMM, frames: Array, bounds: Array, best: bool) -> Array:
+    """Return (N, 1) scores for a model whose own Gaussians lie far apart."""
+    arcs, scores = log2_arcs(model), np.empty((len(bounds) - 1, 1))
+    for n, (first, last) in enumerate(pairwise(bounds)):
+        sequence, whole = frames[first:last], np.array([0, last - first])
+        densities = distant.densities(model.weights, model.means, model.variances, sequence)
+        if best:
+            _, scores[n] = kernels.best_paths(np.logaddexp2.reduce(densities, axis=1), whole, arcs)
+        else:
+            scores[n], _ = kernels.forward_backward(densities, whole, arcs)
+    return scores * gaussians.LN2
 
 
 def _pieces(lengths: Array, at_once: int) -> Iterator[tuple[int, int, int]]:

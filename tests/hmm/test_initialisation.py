@@ -67,6 +67,24 @@ def test_the_same_seed_gives_the_same_model():
     assert hmm.fit([NOISE], seed=3) == hmm.fit([NOISE], seed=3) != hmm.fit([NOISE], seed=4)
 
 
+def test_fit_keeps_to_the_floors_that_it_is_given():
+    for iterations in (0, 3):
+        model = hmm.fit(
+            [NOISE], iterations=iterations, variance_floor=[5, 6, 7], probability_floor=0.3
+        )
+        assert_allclose(model.variances.min(axis=(0, 1)), [5, 6, 7])
+        assert model.weights.min() == 0.3
+
+
+@pytest.mark.parametrize("verb", [hmm.initialise, hmm.fit])
+@pytest.mark.parametrize(
+    ("name", "value"), [("variance_floor", 0), ("variance_floor", 1e81), ("probability_floor", 1)]
+)
+def test_an_impossible_floor_is_named(verb, name, value):
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        verb([NOISE], **{name: value})
+
+
 def test_a_bad_sequence_or_size_is_named():
     with pytest.raises(ValueError, match=r"Sequence 1 has 3 frames: it is too short .* at least 4"):
         hmm.fit([NOISE, NOISE[:3]])

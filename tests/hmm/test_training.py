@@ -144,6 +144,7 @@ def test_floors_hold_at_every_update_and_zeros_stay_zero(random_model):
         ([noise(0, 5)] * 2, {"update": "means", "tie": "weights"}, "must be in update too"),
         ([noise(0, 5)] * 2, {"tie": "means"}, "means must start equal, but model 1 differs"),
         ([noise(0, 5)] * 2, {"variance_floor": 0}, "variance_floor must be a positive"),
+        ([noise(0, 5)] * 2, {"relevance": 1e300}, "relevance must be at most"),
     ],
 )
 def test_a_mistake_is_named(random_model, data, options, message):
