@@ -21,6 +21,12 @@ _SPLIT = [
         ("seed", int, "Shuffle recordings and strangers with this seed."),
     )
 ]
+_SESSIONS = click.Option(
+    ["--enroll-sessions"],
+    type=int,
+    metavar="N",
+    help="Sessions to enrol from, per speaker. The others are probed. [default: 1]",
+)
 _LENGTH = click.Option(
     ["--min-frames"],
     type=click.IntRange(min=0),
@@ -53,9 +59,16 @@ def _pattern(default: str) -> click.Option:
     return click.Option(["--pattern"], default=default, show_default=True, help=text)
 
 
-@_layout(*_SPLIT, _LENGTH)
+@_layout(*_SPLIT, _SESSIONS, _LENGTH)
+@click.option(
+    "--levels",
+    metavar="speaker/session/clip",
+    help="What each level of folders names: speaker, session or word.",
+)
 def folders(**options: Any) -> None:
     """Your own clips, as speaker/clip or speaker/word/clip.
+
+    If --levels names sessions, no session is both enrolled and probed.
 
     \b
     Example:
@@ -127,7 +140,8 @@ def _write(layout: str, folder: Path, out: Path, **options: Any) -> None:
     from asmlip.io import corpora, write_protocol
 
     given = {name: value for name, value in options.items() if value is not None}
-    if split := {o.name: given.pop(o.name) for o in _SPLIT if o.name and o.name in given}:
+    names = [option.name for option in (*_SPLIT, _SESSIONS)]
+    if split := {name: given.pop(name) for name in names if name and name in given}:
         given["split"] = corpora.Split(**split)
     with warnings.catch_warnings(action="always", category=UserWarning):
         warnings.showwarning = lambda message, *_, **__: complain(message)

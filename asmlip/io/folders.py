@@ -18,22 +18,36 @@ _CLIP_SUFFIXES = (
 )
 
 
-def list_folders(folder: Path | str) -> list[Row]:
-    """List the clips of a tree laid out as ``speaker/clip`` or ``speaker/word/clip``."""
+def list_folders(folder: Path | str, *, levels: str | None = None) -> list[Row]:
+    """List the clips of a tree laid out as ``speaker/clip`` or ``speaker/word/clip``.
+
+    ``levels`` names another layout that every clip follows, such as ``speaker/session/clip`` or
+    ``session/speaker/word/clip``.
+    """
     folder = Path(folder)
+    meanings = ["speaker", "word"] if levels is None else _meanings(levels)
+    layout = levels or "speaker/clip or speaker/word/clip"
     rows: dict[str, Row] = {}
     for path in find_clips(folder):
         written = unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
-        parts = written.split("/")
-        if len(parts) > 3:
-            raise InputError(f"{path}: lies deeper than speaker/clip or speaker/word/clip.")
-        if len(parts) > 1 or path.is_dir():
-            word = tidy_name(parts[1]) if len(parts) == 3 else None
-            name = clip_id(written, Clip(path))
-            name = written if name in rows else name  # 1.mp4 beside 1.mov
-            rows[name] = Row(Clip(path), tidy_name(parts[0]), name, word)
+        above = written.split("/")[:-1]
+        if not above and not path.is_dir():
+            continue  # outside any speaker's folder
+        if len(above) > len(meanings):
+            raise InputError(f"{path}: lies deeper than {layout}.")
+        if levels and len(above) < len(meanings):
+            raise InputError(f"{path}: lies less deep than {layout}.")
+        # A speaker's folder may itself be a folder of frames.
+        names = dict(zip(meanings, map(tidy_name, above or [written]), strict=False))
+        if not all(names.values()):
+            raise InputError(f"{path}: a folder's name is blank. Rename it.")
+        name = clip_id(written, Clip(path))
+        name = written if name in rows else name  # 1.mp4 beside 1.mov
+        rows[name] = Row(
+            Clip(path), names["speaker"], name, names.get("word"), names.get("session")
+        )
     if not rows:
-        raise InputError(f"{folder}: no clips laid out as speaker/clip or speaker/word/clip.")
+        raise InputError(f"{folder}: no clips laid out as {layout}.")
     return list(rows.values())
 
 
@@ -55,3 +69,15 @@ def find_clips(folder: Path) -> list[Path]:
     holders = {folder}.union(*(path.parents for path in clips + series))
     clips += [path for path in series if path not in holders]
     return sorted(clips, key=lambda path: natural(path.as_posix()))
+
+
+def _meanings(levels: str) -> list[str]:
+    """Return what each level of folders stands for, from the top."""
+    meanings = levels.lower().replace("\\", "/").removesuffix("/clip").split("/")
+    is_known = {"speaker"} <= set(meanings) <= {"speaker", "session", "word"}
+    if not is_known or len(set(meanings)) < len(meanings):
+        raise InputError(
+            f"The levels {levels!r} must name speaker, and may name session and word, "
+            "once each, as in speaker/session/clip."
+        )
+    return meanings

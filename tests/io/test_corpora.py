@@ -63,6 +63,48 @@ def test_strangers_and_folds_never_leak(tmp_path):
     assert sorted(strangers) == list("ABCDEF")
 
 
+def test_sessions_are_enrolled_or_probed_but_never_both(written, tmp_path):
+    folder = tree(people(tmp_path / "c", 3, ("day1", "day2", "day10")), ["G/day2/1.mp4"])
+    rows = written("folders", folder, "--levels", "speaker/session/clip", "--enroll", 2)
+    expected = {("enroll", "day1"): 12, ("test", "day2"): 18, ("test", "day10"): 18}
+    assert Counter((row.role, row.session) for row in rows) == expected | {("enroll", "day2"): 1}
+    assert {row.word for row in rows} == {None}
+    rows = written("folders", folder, "--levels", "speaker/session", "--enroll-sessions", 2)
+    assert set(having(rows, "test", "session")) == {"day10"}
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_each_fold_enrols_every_word_from_the_next_session(tmp_path, seed):
+    tree(tmp_path, map("{0[0]}/{0[1]}/{0[2]}/1.mp4".format, product("123", "AB", ("yes", "no"))))
+    rows = corpora.folders(tmp_path, Split(folds=3, seed=seed), levels="session/speaker/word/clip")
+    enrolled = Counter((r.fold, r.speaker, r.session) for r in rows if r.role == "enroll")
+    assert list(enrolled.values()) == [2] * 6
+    assert {key[1:] for key in enrolled} == set(product("AB", "123"))
+    assert not enrolled.keys() & {(r.fold, r.speaker, r.session) for r in rows if r.role == "test"}
+
+
+@pytest.mark.parametrize("names", [("Day 1", "Day 2"), ("2024-05-01", "2024-06-01")])
+def test_words_that_look_like_sessions_get_a_warning(tmp_path, names):
+    with pytest.warns(UserWarning, match="--levels speaker/session/clip"):
+        corpora.folders(people(tmp_path, 2, names))
+
+
+@pytest.mark.parametrize(
+    ("levels", "sessions", "message"),
+    [
+        ("speaker/day/clip", None, "must name speaker"),
+        ("speaker/speaker/clip", None, "once each"),
+        ("speaker/clip", None, "deeper than speaker/clip"),
+        ("speaker/session/word/clip", None, "less deep"),
+        ("speaker/session/clip", 2, "too few sessions"),
+        (None, 1, "no sessions are named"),
+    ],
+)
+def test_levels_that_do_not_fit_are_refused(tmp_path, levels, sessions, message):
+    with pytest.raises(InputError, match=message):
+        corpora.folders(people(tmp_path, 2, "ab"), Split(enroll_sessions=sessions), levels=levels)
+
+
 def test_the_seed_fixes_the_split(tmp_path):
     one, same, other = (corpora.folders(people(tmp_path), Split(seed=n)) for n in (1, 1, 2))
     assert one == same != other

@@ -23,6 +23,10 @@ from asmlip.io.lists import Row, clip_id
 from asmlip.io.stills import IMAGE_SUFFIXES
 from asmlip.io.table import open_text
 
+_LIKE_A_SESSION = re.compile(
+    r"(day|week|sess|session|sitting|visit)[ _-]?\d+|\d{4}([._-]?\d\d){2}", re.IGNORECASE
+)
+
 _GRID_SENTENCE = re.compile(r"[blps][bgrw][abiw][a-z][1-9z][anps]", re.IGNORECASE)
 _GRID_TICKS = 25_000  # a second, in .align files
 _SHORTEST_WORD = 6  # frames
@@ -32,9 +36,23 @@ _TULIPS_FIELDS = {"speaker": ANY_NAME, "word": "[1-4]|one|two|three|four", "take
 _TULIPS_RATE = 30.0
 
 
-def folders(folder: Path | str, split: Split | None = None, *, min_frames: int = 0) -> list[Row]:
-    """Split a tree laid out as ``speaker/clip`` or ``speaker/word/clip``."""
-    rows = _long_enough(list_folders(folder), min_frames)
+def folders(
+    folder: Path | str,
+    split: Split | None = None,
+    *,
+    min_frames: int = 0,
+    levels: str | None = None,
+) -> list[Row]:
+    """Split a tree laid out as ``speaker/clip`` or ``speaker/word/clip``, or as ``levels`` says.
+
+    With sessions, as in ``levels="speaker/session/clip"``, no session is both enrolled and probed.
+    """
+    rows = _long_enough(list_folders(folder, levels=levels), min_frames)
+    if levels is None:
+        warn_about(
+            sorted({row.word for row in rows if row.word and _LIKE_A_SESSION.fullmatch(row.word)}),
+            "Taken for words. If they are sessions, pass --levels speaker/session/clip",
+        )
     return assign_roles(Path(folder), rows, split or Split(), by_word=True)
 
 

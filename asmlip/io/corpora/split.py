@@ -22,16 +22,22 @@ _USUAL_ENROLMENT = 10
 class Split:
     """How many recordings go where, for each speaker, or for each word of each speaker.
 
+    Where recordings have sessions, each speaker is enrolled from some and probed from the others.
+
     Attributes:
-        enroll: Recordings to enrol. None is half of them, and at most 10.
+        enroll: Recordings to enrol. None is half of them, or all of the enrolled sessions', and at
+            most 10.
+        enroll_sessions: Sessions to enrol from. None is one.
         probes: The most recordings to probe with. None is all the rest.
         dev: The share of the probes, and of the strangers, that sets the threshold.
         strangers: Speakers who are never enrolled.
-        folds: Independent runs. Each enrols the next recordings and takes the next strangers.
-        seed: Shuffles recordings and strangers. None takes them in the order of their names.
+        folds: Independent runs. Each enrols the next recordings, or sessions, and takes the next
+            strangers.
+        seed: Shuffles recordings, sessions and strangers. None keeps the order of their names.
     """
 
     enroll: int | None = None
+    enroll_sessions: int | None = None
     probes: int | None = None
     dev: float = 0.0
     strangers: int = 0
@@ -39,7 +45,8 @@ class Split:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        for name, least in (("enroll", 1), ("probes", 1), ("strangers", 0), ("folds", 1)):
+        minima = {"enroll": 1, "enroll_sessions": 1, "probes": 1, "strangers": 0, "folds": 1}
+        for name, least in minima.items():
             if (value := getattr(self, name)) is not None and value < least:
                 raise InputError(f"{name} must be at least {least}, not {value}.")
         if not 0 <= self.dev < 1:
@@ -58,16 +65,20 @@ def assign_roles(folder: Path, rows: Sequence[Row], split: Split, *, by_word: bo
         wanted = f"{split.strangers} strangers and a client" if split.strangers else "two speakers"
         raise InputError(f"{folder}: a protocol needs {wanted}; found {', '.join(speakers)}.")
     _shuffle(speakers, split.seed)
+    sessions = _sessions(rows, split.seed)
+    if split.enroll_sessions and not sessions:
+        raise InputError(f"{folder}: no sessions are named. Pass --levels speaker/session/clip.")
     protocol: list[Row] = []
     seen = set()
     for fold in range(split.folds):
         strangers = _rotated(speakers, fold * split.strangers)[: split.strangers]
-        roles = list(_fold(takes, strangers, split, fold))
+        roles = list(_fold(takes, sessions, strangers, split, fold))
         genuine = {role for role, recording in roles if recording[0].speaker not in strangers}
         if "test" not in genuine or (split.dev and "dev" not in genuine):
+            unit = "sessions" if sessions else "clips"
             raise InputError(
-                f"{folder}: too few clips are left to probe with after enrolment. "
-                "Add clips, or enrol fewer."
+                f"{folder}: too few {unit} are left to probe with after enrolment. "
+                f"Add {unit}, or enrol fewer."
             )
         seen.add(frozenset(recording[0].id for role, recording in roles if role == "enroll"))
         if len(seen) <= fold:
@@ -89,8 +100,19 @@ def _takes(rows: Sequence[Row], seed: int | None, *, by_word: bool) -> _Takes:
     return takes
 
 
+def _sessions(rows: Sequence[Row], seed: int | None) -> dict[str, list[str]]:
+    """Return each speaker's sessions, in the order in which they are enrolled."""
+    sessions: dict[str, list[str]] = {}
+    for speaker, session in dict.fromkeys((row.speaker, row.session) for row in rows):
+        if session:
+            sessions.setdefault(speaker, []).append(session)
+    for speaker, names in sessions.items():
+        _shuffle(names, seed, speaker)
+    return sessions
+
+
 def _fold(
-    takes: _Takes, strangers: list[str], split: Split, fold: int
+    takes: _Takes, sessions: dict[str, list[str]], strangers: list[str], split: Split, fold: int
 ) -> Iterator[tuple[Role, _Recording]]:
     dev_strangers = strangers[: min(math.ceil(split.dev * len(strangers)), len(strangers) - 1)]
     probed: defaultdict[str, int] = defaultdict(int)
@@ -99,14 +121,36 @@ def _fold(
             role: Role = "dev" if speaker in dev_strangers else "test"
             yield from ((role, recording) for recording in recordings[: split.probes])
             continue
-        count = split.enroll or min(math.ceil(len(recordings) / 2), _USUAL_ENROLMENT)
-        ordered = _rotated(recordings, fold * count)
-        yield from (("enroll", recording) for recording in ordered[:count])
-        for recording in ordered[count:][: split.probes]:
+        if speaker in sessions:
+            enrolled, rest = _divide_by_session(recordings, sessions[speaker], split, fold)
+        else:
+            enrolled, rest = _divide(recordings, split, fold)
+        yield from (("enroll", recording) for recording in enrolled)
+        for recording in rest[: split.probes]:
             # Counted per speaker, so that the share holds when each word has a single probe.
             before, probed[speaker] = probed[speaker], probed[speaker] + 1
             is_dev = int(probed[speaker] * split.dev) > int(before * split.dev)
             yield "dev" if is_dev else "test", recording
+
+
+def _divide(
+    recordings: list[_Recording], split: Split, fold: int
+) -> tuple[list[_Recording], list[_Recording]]:
+    """Return the recordings to enrol, and those that may probe."""
+    count = split.enroll or min(math.ceil(len(recordings) / 2), _USUAL_ENROLMENT)
+    ordered = _rotated(recordings, fold * count)
+    return ordered[:count], ordered[count:]
+
+
+def _divide_by_session(
+    recordings: list[_Recording], sessions: list[str], split: Split, fold: int
+) -> tuple[list[_Recording], list[_Recording]]:
+    """Like `_divide`. What an enrolled session has to spare is not used: it would be too easy."""
+    count = split.enroll_sessions or 1
+    chosen = _rotated(sessions, fold * count)[:count]
+    inside = [recording for recording in recordings if recording[0].session in chosen]
+    outside = [recording for recording in recordings if recording[0].session not in chosen]
+    return inside[: split.enroll or _USUAL_ENROLMENT], outside
 
 
 def _shuffle(items: list[_Item], seed: int | None, key: object = None) -> None:
