@@ -2,13 +2,22 @@
 
 import json
 from collections import Counter
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from asmlip.cli.common import PATH, UNUSABLE_INPUT, complain
 
+if TYPE_CHECKING:
+    from asmlip.metrics import ErrorRates, Performance
+
+_LOWER_IS_BETTER = (
+    "lower scores seem to be better. If they are distances, pass --distances. "
+    "Otherwise check the labels."
+)
+_HIGHER_IS_BETTER = "higher scores seem to be better. Leave out --distances, or check the labels."
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 far_option = click.option(
@@ -19,42 +28,77 @@ prior_option = click.option(
     "--prior", type=_SHARE, default=0.01, show_default=True, metavar="SHARE",
     help="The share of true claims, for the minimum DCF.",
 )  # fmt: skip
+_test_trials_option = click.option(
+    "--test-trials", type=PATH, metavar="LIST", help="The trial list of --test."
+)
+_columns_option = click.option(
+    "--columns", metavar="NAMES", help="Such as 'enrol test label score'. [default: recognised]"
+)
 
 
 @click.command()
 @click.argument("scores", type=PATH)
 @click.option("--test", type=PATH, metavar="SCORES", help="Apply the threshold to these scores.")
 @click.option("--threshold", type=float, help="Use this threshold, and not that of the EER.")
+@click.option("--trials", type=PATH, metavar="LIST", help="The trial list that labels SCORES.")
+@_test_trials_option
+@_columns_option
+@click.option("--distances", is_flag=True, help="Lower scores are better.")
 @far_option
 @prior_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def metrics(
-    scores: Path, test: Path | None, threshold: float | None, as_json: bool, **options: Any
-) -> None:
-    """Measure a score file, in any of bob's four formats.
+    scores: Path, test: Path | None, threshold: float | None, trials: Path | None,
+    test_trials: Path | None, columns: str | None, distances: bool, as_json: bool, **options: Any,
+) -> None:  # fmt: skip
+    """Measure a score file of bob or of a speaker-verification toolkit.
 
     \b
-    Example:
+    Examples:
       asmlip metrics results/default/scores-dev.csv --test results/default/scores-test.csv
+      asmlip metrics scores.txt --trials trials.txt
     """
     from asmlip.metrics import measure, read_scores, tables
+    from asmlip.metrics.bob import bob_rates
+    from asmlip.metrics.distances import as_distances, at_distance, negated
+
+    if test_trials and not test:
+        raise click.UsageError("--test-trials needs --test. For SCORES, pass --trials.")
+    if distances and threshold is not None:
+        threshold = -threshold
+    read = partial(read_scores, columns=columns, distances=distances)
+    dev, held_out = read(scores, trials=trials), read(test, trials=test_trials) if test else None
+    found = {"scores": measure(dev, threshold=None if test else threshold, **options)}
+    if held_out:
+        found["test"] = measure(held_out, dev, threshold=threshold, **options)
+    open_set = any(result.impostors == "strangers" for result in found.values())
+    scored = all(result.verification.roc.scored for result in found.values())
+    bob = bob_rates(dev, held_out, threshold=threshold) if open_set and scored else {}
+    chosen = found["scores"].verification.fold_thresholds() if threshold is None else threshold
+    if distances:
+        found = {name: as_distances(result) for name, result in found.items()}
+        bob, chosen = {name: at_distance(rates) for name, rates in bob.items()}, negated(chosen)
+
+    titles = {"scores": str(scores), "test": str(test)}
+    if as_json:
+        click.echo(_as_json(found, bob, chosen))
+    else:
+        shown = [tables.details(result, titles[name]) for name, result in found.items()]
+        click.echo(tables.text([*shown, tables.bob(bob)] if bob else shown))
+    for name, result in found.items():
+        if result.seems_reversed:
+            complain(f"{titles[name]}: {_HIGHER_IS_BETTER if distances else _LOWER_IS_BETTER}")
+
+
+def _as_json(
+    found: "dict[str, Performance]", bob: "dict[str, ErrorRates]", threshold: object
+) -> str:
     from asmlip.metrics.to_json import plain
 
-    dev = read_scores(scores)
-    found = {"scores": measure(dev, threshold=None if test else threshold, **options)}
-    if test:
-        found["test"] = measure(read_scores(test), dev, threshold=threshold, **options)
-    if not as_json:
-        titles = {"scores": str(scores), "test": str(test)}
-        click.echo(tables.text(tables.details(found[name], titles[name]) for name in found))
-        return
-    summary: dict[str, object] = {"eer": found["scores"].eer.value}
-    if applied := found["test" if test else "scores"].hter:
-        rates = {"far": applied.far.value, "frr": applied.frr.value, "hter": applied.value}
-        summary |= {"threshold": applied.threshold, **rates}
-    else:
-        summary["threshold"] = found["scores"].verification.fold_thresholds()
-    click.echo(json.dumps(plain(summary | found)))
+    summary = {"eer": found["scores"].eer.value, "threshold": threshold}
+    if applied := found.get("test", found["scores"]).hter:
+        summary |= {"far": applied.far.value, "frr": applied.frr.value, "hter": applied.value}
+    return json.dumps(plain({**summary, **found, "bob": bob or None}))
 
 
 class _ListOptions(click.Command):
@@ -81,8 +125,11 @@ class _ListOptions(click.Command):
     "--test", type=PATH, multiple=True, required=True, metavar="SCORES...",
     help="Their test scores, in the same order.",
 )  # fmt: skip
+@click.option("--dev-trials", type=PATH, metavar="LIST", help="The trial list of --dev.")
+@_test_trials_option
+@_columns_option
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder to write to.")
-def fuse(dev: tuple[Path, ...], test: tuple[Path, ...], out: Path) -> None:
+def fuse(dev: tuple[Path, ...], test: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Combine score files by logistic regression fitted on dev.
 
     \b
@@ -91,8 +138,14 @@ def fuse(dev: tuple[Path, ...], test: tuple[Path, ...], out: Path) -> None:
     """
     from asmlip.metrics import fusion
 
-    result = fusion.fuse(dev, test, out)
+    result = fusion.fuse(dev, test, out, **options)
     click.echo(result.table())
+    for file, performance in result.inputs.items():
+        if performance.seems_reversed:
+            complain(
+                f"{file}: lower scores seem to be better. The fusion allows for that, but this "
+                "file's row does not. For its rates, run asmlip metrics with --distances."
+            )
     for file, count in Counter(gap.file for gap in result.unmatched).items():
         gap = next(gap for gap in result.unmatched if gap.file == file)
         complain(

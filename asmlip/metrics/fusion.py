@@ -46,11 +46,20 @@ class Fusion:
         return tables.text(tables.headlines({**self.inputs, "(fused)": self.fused}))
 
 
-def fuse(dev: Sequence[Path | str], test: Sequence[Path | str], out: Path | str) -> Fusion:
+def fuse(
+    dev: Sequence[Path | str],
+    test: Sequence[Path | str],
+    out: Path | str,
+    *,
+    dev_trials: Path | str | None = None,
+    test_trials: Path | str | None = None,
+    columns: str | None = None,
+) -> Fusion:
     """Fuse each system's ``dev`` and ``test`` score files, in the same order, into ``out``.
 
     Weights are fitted for each fold, with the two classes weighted equally, so a fused score is
     a log-likelihood ratio. A trial that failed in any file, or that any file lacks, fails.
+    The two trial lists and ``columns`` are passed to `read_scores`, for every system.
 
     >>> fuse(["scores-dev.csv"], ["scores-test.csv"], "fused").fused.hter.value
     0.25
@@ -64,12 +73,13 @@ def fuse(dev: Sequence[Path | str], test: Sequence[Path | str], out: Path | str)
     for path in (*dev, *test):
         if Path(path).resolve() in outputs:
             raise InputError(f"{path}: the result would replace it. Choose another --out.")
-    tuning, testing = ([read_scores(path) for path in paths] for paths in (dev, test))
+    tuning = [read_scores(path, trials=dev_trials, columns=columns) for path in dev]
+    testing = [read_scores(path, trials=test_trials, columns=columns) for path in test]
     inputs = {t.source: measure(t, d) for t, d in zip(testing, tuning, strict=True)}
-    (dev_trials, dev_values, dev_gaps), (trials, values, gaps) = _align(tuning), _align(testing)
+    (dev_set, dev_values, dev_gaps), (trials, values, gaps) = _align(tuning), _align(testing)
 
-    weights = {fold: _fit(dev_trials, dev_values, fold) for fold in dev_trials.folds}
-    fused_dev, fused = _apply(dev_trials, dev_values, weights), _apply(trials, values, weights)
+    weights = {fold: _fit(dev_set, dev_values, fold) for fold in dev_set.folds}
+    fused_dev, fused = _apply(dev_set, dev_values, weights), _apply(trials, values, weights)
     fusion = Fusion(inputs, measure(fused, fused_dev), weights, dev_gaps + gaps)
     write_scores(out / "scores-dev.csv", fused_dev)
     write_scores(out / "scores-test.csv", fused)
@@ -117,7 +127,8 @@ def _align(files: Sequence[Scores]) -> tuple[Scores, Array, list[Unmatched]]:
     gaps = []
     for column, row in np.argwhere(~present.T):
         (fold, name, speaker), claimed = trials.probes[probe[row]], trials.models[model[row]]
-        gaps.append(Unmatched(files[column].source, fold, name, speaker, claimed.speaker))
+        claim = claimed.id if trials.anonymous else claimed.speaker
+        gaps.append(Unmatched(files[column].source, fold, name, speaker, claim))
     return trials, values, gaps
 
 

@@ -102,6 +102,14 @@ class Performance:
         """The headline operating point: `hter` if there is one, or else `eer`."""
         return self.hter or self.eer
 
+    @property
+    def seems_reversed(self) -> bool:
+        """Whether lower scores seem to be the better ones, as distances are."""
+        roc = self.verification.roc
+        if self.eer.value <= 0.5 or not roc.scored:
+            return False
+        return bool(np.median(roc.genuine) < np.median(roc.impostor))  # not merely many failures
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -151,6 +159,7 @@ def measure(
     if ranking and test.stranger.any():
         open_set = ranking.open_set((hter or eer).threshold)
         open_set_at_far = ranking.open_set(far_threshold(ranking.rival[test.stranger], far))
+    everybody = test.anonymous or test.all_impostors
     return Performance(
         rank1=ranks.get(1),
         ranks=ranks,
@@ -158,7 +167,7 @@ def measure(
         confusion=ranking.confusion() if ranking else {},
         open_set=open_set,
         open_set_at_far=open_set_at_far,
-        impostors="strangers" if test.stranger.any() and not test.anonymous else "all",
+        impostors="strangers" if test.stranger.any() and not everybody else "all",
         eer=eer,
         dev_eer=tuning.rates(tuning.roc.eer_threshold()) if tuning else None,
         hter=hter,
@@ -231,7 +240,7 @@ def _expected_performance(dev: Verification, test: Verification) -> list[float]:
 def _failed(scores: Scores) -> Rate:
     """Count probes without a score, or single trials where ids don't tell probes apart."""
     missing, count = np.isnan(scores.values), len(scores.probes)
-    if not scores.distinct:
+    if scores.anonymous or not scores.distinct:
         speakers = scores.probe_speaker[scores.probe]
         return TrialGroups(speakers, speakers, scores.people).rate(missing)
     scored = np.zeros(count, bool)

@@ -37,6 +37,11 @@ class Roc:
         impostor, n_impostor = _sorted(impostor, "impostor", source)
         return cls(genuine, impostor, n_genuine, n_impostor)
 
+    @property
+    def scored(self) -> bool:
+        """Whether some genuine and some impostor trials did not fail."""
+        return len(self.genuine) > 0 and len(self.impostor) > 0
+
     def errors(self, thresholds: ArrayLike) -> tuple[Array, Array]:
         """Return the numbers of false accepts and of false rejects at each threshold."""
         at = np.asarray(thresholds, dtype=float)

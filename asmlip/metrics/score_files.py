@@ -1,9 +1,8 @@
-"""Score files in bob's four formats."""
+"""Score files of bob and of the speaker-verification toolkits."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress, dropwhile, islice
+from collections.abc import Iterable, Iterator
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -11,31 +10,50 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io.table import Table, open_text, read_parts, refuse, write_table
+from asmlip.metrics.layouts import filled_lines, read_columns, score_layout
 from asmlip.metrics.scores import CLIENT, IMPOSTOR, Scores, Template
+from asmlip.metrics.trial_lists import genuine_marks, with_trials
 
 _REAL, _CLAIMED = "probe_subject_id", "bio_ref_subject_id"
 _PROBE, _MODEL = "probe_template_id", "bio_ref_template_id"
-_PLAIN_COLUMNS = {
-    2: ("label", "score"),
-    4: (_CLAIMED, _REAL, _PROBE, "score"),
-    5: (_CLAIMED, _MODEL, _REAL, _PROBE, "score"),
-}
-_ENDS_IN_SCORE = re.compile(r"(^|[\s,;\"])[-+−]?([.,]?\d|nan|inf)[^\s;]*$", re.IGNORECASE)
+_BOB_NAMES = {
+    "claimed": _CLAIMED, "real": _REAL, "probe": _PROBE, "model": _MODEL, "test": _PROBE,
+    "enrol": _MODEL, "score": "score",
+}  # fmt: skip
+_LAYOUTS = (
+    "score", "enrol test score", "label score", "enrol test label score",
+    "claimed real probe score", "claimed model real probe score",
+)  # fmt: skip
+_PAIR_COLUMNS = ("enrol", "test", "label", "score")
+_PAIR_ALIASES = {"enroll": "enrol", "target": "label"}
 _HEAD_LINES = 200
-_ROWS_AT_ONCE = 100_000
 
 
-def read_scores(path: Path | str) -> Scores:
-    """Read a score file in any of bob's formats, leaving out spoofing trials.
+def read_scores(
+    path: Path | str,
+    *,
+    trials: Path | str | None = None,
+    columns: str | None = None,
+    distances: bool = False,
+) -> Scores:
+    """Read a score file of bob or of a speaker-verification toolkit, without spoofing trials.
 
-    They are ``label score`` with labels -1 and 1, ``claimed real probe score``, ``claimed model
-    real probe score``, and CSV with ``bio_ref_subject_id``, ``probe_subject_id`` and ``score``.
+    path: rows such as ``label score``, ``enrol test score label`` or ``claimed real probe
+        score``, or CSV with ``bio_ref_subject_id``, ``probe_subject_id`` and ``score``.
+    trials: a list of ``enrol test label`` or ``label enrol test``, for scores without labels.
+    columns: the names of the columns, as above, where the file leaves them open.
+    distances: whether lower is better. The scores are negated, and so are their thresholds.
+
+    >>> read_scores("scores-test.csv", distances=True).values.min().item()
+    -4.0
     """
     path = Path(path)
     probes: dict[tuple[str, ...], int] = {}
     models: dict[tuple[str, ...], int] = {}
     parts = []
-    for table in map(_without_attacks, _tables(path)):
+    tables = _tables(path, columns, listed=trials is not None)
+    for table in with_trials(path, tables, Path(trials)) if trials is not None else tables:
+        table = _without_attacks(_with_bob_names(table))
         folds = table.texts("fold") if any(table.texts("fold")) else ["1"] * len(table.lines)
         real, claimed = table.texts(_REAL), table.texts(_CLAIMED)
         for name, cells in (("fold", folds), (_REAL, real), (_CLAIMED, claimed)):
@@ -51,7 +69,7 @@ def read_scores(path: Path | str) -> Scores:
         raise InputError(f"{path}: there are no scores in it.")
     values, probe, model = map(np.concatenate, zip(*parts, strict=True))
     templates = [Template(*item) for item in probes], [Template(*item) for item in models]
-    return Scores(values, probe, model, *templates, source=str(path))
+    return Scores(-values if distances else values, probe, model, *templates, source=str(path))
 
 
 def write_scores(path: Path | str, scores: Scores) -> None:
@@ -66,64 +84,52 @@ def write_scores(path: Path | str, scores: Scores) -> None:
     )
 
 
-def _tables(path: Path) -> Iterator[Table]:
+def _tables(path: Path, columns: str | None, *, listed: bool) -> Iterator[Table]:
+    """Stream the rows. Those that are ``listed`` in a trial list need no labels."""
     with open_text(path) as text:
-        lines = (
-            (number, line)
-            for number, whole in enumerate(text, 1)
-            if (line := whole.strip().strip(",;")) and not line.startswith("#")
-        )
-        head = list(islice(lines, _HEAD_LINES))
-        if not any(re.search(r"subject[ _-]id", line, re.IGNORECASE) for _, line in head):
-            separator, names = _layout(path, [row for _, row in head if _ENDS_IN_SCORE.search(row)])
-            rows = dropwhile(lambda row: _is_title(row[1], separator, names), chain(head, lines))
-            while part := list(islice(rows, _ROWS_AT_ONCE)):
-                yield _plain_table(path, part, separator, names)
-            return
-    yield from read_parts(path, (_CLAIMED, _REAL, "score"))
+        head = [line.lower() for _, line in islice(filled_lines(text), _HEAD_LINES)]
+        if any(re.search(r"subject[ _-]id", line) for line in head):
+            tables = read_parts(path, (_CLAIMED, _REAL, "score"))
+        elif columns:
+            names = _column_names(columns)
+            tables = read_columns(path, text, [len(names)], names)
+        elif any(map(_is_pairs_header, head)):
+            tables = read_parts(path, _PAIR_COLUMNS, aliases=_PAIR_ALIASES)
+        else:
+            tables = read_columns(path, text, (3, 4, 5) if listed else (2, 3, 4, 5), score_layout)
+        for table in tables:
+            named = "real" in table.columns or _REAL in table.columns
+            if listed and named:
+                raise InputError(f"{path}: it names its speakers, so it takes no trial list.")
+            if not (listed or named or "label" in table.columns):
+                raise InputError(f"{path}: the scores have no labels. Pass their list as --trials.")
+            yield table
 
 
-def _layout(path: Path, head: Sequence[str]) -> tuple[str | None, Sequence[str]]:
-    """Return the separator and the columns that most of the first rows have."""
-    for mark in (";", "\t", ", ", None, ","):
-        for width, count in Counter(len(line.split(mark)) for line in head).most_common(1):
-            if width in _PLAIN_COLUMNS and 2 * count >= len(head):
-                return mark, _PLAIN_COLUMNS[width]
-    raise InputError(
-        f"{path}: this is not a score file. Each row needs 'label score', 'claimed real probe "
-        f"score' or 'claimed model real probe score', or else a header with {_CLAIMED}, "
-        f"{_REAL} and score."
-    )
+def _is_pairs_header(line: str) -> bool:
+    names = (cell.strip(' "') for cell in re.split(r"[,;\t]", line))
+    return {_PAIR_ALIASES.get(name, name) for name in names}.issuperset(_PAIR_COLUMNS)
 
 
-def _is_title(line: str, separator: str | None, names: Sequence[str]) -> bool:
-    """Tell a title or column names from a first row with a bad score, which must not be lost."""
-    if _ENDS_IN_SCORE.search(line):
-        return False
-    cells = line.split(separator)
-    labelled = "label" not in names or cells[0].lstrip("+-").startswith("1")
-    return len(cells) != len(names) or not labelled or "score" in cells[-1].lower()
+def _column_names(columns: str) -> list[str]:
+    names = columns.replace(",", " ").split()
+    if not any(sorted(names) == sorted(layout.split()) for layout in _LAYOUTS):
+        known = ", ".join(map(repr, _LAYOUTS))
+        raise InputError(f"columns must be one of {known}, in any order, not {columns!r}.")
+    return names
 
 
-def _plain_table(
-    path: Path, lines: Sequence[tuple[int, str]], separator: str | None, names: Sequence[str]
-) -> Table:
-    cells, problems = [], []
-    for number, line in lines:
-        row = line.split(separator)
-        cells += row
-        if len(row) != len(names):
-            problems.append((number, f"{len(row)} values, where other rows have {len(names)}"))
-    refuse(path, problems)
-    columns = {n: [c.strip(' "') for c in cells[i :: len(names)]] for i, n in enumerate(names)}
-    table = Table(path, columns, [number for number, _ in lines])
-    if "label" in columns:
-        labels = table.numbers("label")
-        wrong = np.flatnonzero(np.abs(labels) != 1)
-        refuse(path, [(table.lines[row], "the label is not -1 or 1") for row in wrong])
-        columns[_CLAIMED] = [CLIENT] * len(labels)
-        columns[_REAL] = [CLIENT if genuine else IMPOSTOR for genuine in (labels > 0).tolist()]
-    return table
+def _with_bob_names(table: Table) -> Table:
+    """Give a plain file the columns of bob's CSV. Labels become two anonymous speakers."""
+    if _REAL in table.columns:
+        return table
+    columns = {
+        _BOB_NAMES[name]: table.columns[name] for name in _BOB_NAMES if name in table.columns
+    }
+    if "label" in table.columns:
+        columns[_CLAIMED] = [CLIENT] * len(table.lines)
+        columns[_REAL] = [CLIENT if genuine else IMPOSTOR for genuine in genuine_marks(table)]
+    return Table(table.path, columns, table.lines)
 
 
 def _without_attacks(table: Table) -> Table:

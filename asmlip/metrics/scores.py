@@ -31,6 +31,7 @@ class Scores:
     probes: Sequence[Template]
     models: Sequence[Template]
     source: str = "the scores"  # what messages call them
+    all_impostors: bool = False  # whether every false claim counts, even beside strangers
 
     @classmethod
     def from_matrices(
@@ -98,6 +99,8 @@ class Scores:
 
         In a fold that has strangers only their trials do, and otherwise every false claim.
         """
+        if self.all_impostors:
+            return ~self.genuine
         open_folds = np.isin(self.probe_fold, self.probe_fold[self.stranger])
         return ~self.genuine & (self.stranger | ~open_folds)[self.probe]
 

@@ -123,6 +123,15 @@ def details(performance: Performance, title: str = "Measure") -> Rows:
     return rows
 
 
+def bob(rates: Mapping[str, ErrorRates]) -> Rows:
+    """Return what `bob_rates` found."""
+    names = {"eer": "EER", "test_eer": "Test EER", "hter": "HTER"}
+    rows = [["As in bob", "Value", _INTERVAL, "Counts", "Threshold"]]
+    for key, rate in rates.items():
+        rows.append([f"{names[key]}, all false claims", *cells(rate), f"{rate.threshold:.6g}"])
+    return rows
+
+
 def text(tables: Iterable[Rows]) -> str:
     """Align each table's columns: names to the left, and figures to the right."""
     output = io.StringIO()

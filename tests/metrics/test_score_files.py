@@ -88,7 +88,7 @@ def test_files_as_people_save_them_read_alike(tmp_path, text, encoding):
     [
         ("", "empty"),
         ("just some words\n", "not a score file"),
-        ("1 2\n0 1\n", "line 2: the label is not -1 or 1"),
+        ("1 2\n2 3\n", "line 2: the label '2' is not"),
         ("1 2\n-1 high\n", "line 2: score 'high'"),
         ("1 n/a\n1 2\n-1 1\n", "line 1: score 'n/a'"),
         ("a a p ?\na b q 2\n", "line 1: score '\\?'"),
