@@ -6,6 +6,7 @@ from pathlib import Path
 from asmlip.errors import InputError
 from asmlip.evaluation import Evaluation, evaluate
 from asmlip.io import write_protocol
+from asmlip.io.outputs import marked
 from asmlip.lips import load_lips
 from asmlip.plots.lips import plot_modes, plot_profiles
 from asmlip.synthetic import write_corpus
@@ -14,6 +15,7 @@ SYSTEMS = ("asm-td", "asm-ti", "locp-kda", "locp-hmm-ti", "default")
 
 _OUTPUTS = ("README.txt", "clips", "protocol.csv", "modes.png", "profiles.png", "results")
 _HEADING = "The asmlip demo\n"
+_EARLIER_README = marked("a demo", rb"\AThe asmlip demo\s")
 _README = f"""{_HEADING}
 The clips are synthetic: no real person is shown, and the rates say nothing about real video.
 Running the demo again replaces these files.
@@ -32,20 +34,25 @@ def run_demo(
     systems: Sequence[str] = SYSTEMS,
     speakers: int = 12,
     jobs: int | None = None,
+    force: bool = False,
 ) -> Evaluation:
     """Render a corpus shaped like Tulips1 into ``out``, track it, and compare ``systems`` on it."""
     out = Path(out)
     readme = out / "README.txt"
-    ours = readme.is_file() and readme.read_text(errors="replace").startswith(_HEADING)
-    if not ours and (taken := [name for name in _OUTPUTS if (out / name).exists()]):
-        raise InputError(f"{out}: the demo would replace your {taken[0]}. Choose another folder.")
+    taken = [name for name in _OUTPUTS if (out / name).exists()]
+    # An earlier demo's README says that these names are the demo's.
+    if taken and not (force or _EARLIER_README.is_at(readme)):
+        raise InputError(
+            f"{out}: the demo would replace your {taken[0]}. Choose another --out, or pass --force."
+        )
     out.mkdir(parents=True, exist_ok=True)
     readme.write_text(_README)
-    write_protocol(out / "protocol.csv", write_corpus(out / "clips", speakers=speakers, jobs=jobs))
+    rows = write_corpus(out / "clips", speakers=speakers, jobs=jobs)
+    write_protocol(out / "protocol.csv", rows, force=True)
     lips = load_lips()
-    plot_modes(lips, out / "modes.png")
-    plot_profiles(lips, out / "profiles.png")
-    evaluation = evaluate(out / "protocol.csv", systems, out / "results", jobs=jobs)
+    plot_modes(lips, out / "modes.png", force=True)
+    plot_profiles(lips, out / "profiles.png", force=True)
+    evaluation = evaluate(out / "protocol.csv", systems, out / "results", jobs=jobs, force=True)
     table = f"Synthetic data.\n\n{evaluation.table()}\n"
     (out / "results/table.txt").write_text(table, encoding="utf-8")
     return evaluation

@@ -6,6 +6,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import AbstractContextManager
 from pathlib import Path
 from pickle import PicklingError
@@ -104,8 +105,6 @@ def _here(
 def _in_workers(
     function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None
 ) -> Iterator[Result]:
-    from concurrent.futures import BrokenExecutor
-
     import joblib
 
     with joblib.parallel_config("loky", inner_max_num_threads=1):
@@ -133,6 +132,8 @@ def _on_cluster(
     try:
         import dask
         from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
     except ImportError:
         raise InputError(
             "--scheduler needs Dask. In asmlip's folder, run: pip install '.[dask]'"
@@ -141,19 +142,23 @@ def _on_cluster(
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
-        if not client.nthreads():
-            print(f"Waiting for a worker to join {address}.", file=sys.stderr)
-        # The function may hold a trained model, so it is sent once. Sent as a task and not
-        # scattered, it outlives the worker that holds it.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-            sent = client.submit(functools.partial, _call, function, pure=False)
-        pending = deque(client.map(_apply, items, call=sent, pure=False))
-        try:
+    try:
+        with client:
+            if not client.nthreads():
+                print(f"Waiting for a worker to join {address}.", file=sys.stderr)
+            # The function may hold a trained model, so it is sent once. Sent as a task and not
+            # scattered, it outlives the worker that holds it.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+                sent = client.submit(functools.partial, _call, function, pure=False)
+            pending = deque(client.map(_apply, items, call=sent, pure=False))
             while pending:
                 yield pending.popleft().result()
-        except KilledWorker as error:
-            raise InputError(f"The same task stopped several workers of {address}.") from error
+    except KilledWorker as error:
+        raise InputError(f"The same task stopped several workers of {address}.") from error
+    except (CancelledError, CommClosedError, ClosedClientError) as error:
+        raise InputError(
+            f"The Dask scheduler at {address} was lost. Run again: finished clips are cached."
+        ) from error
 
 
 def _apply(item: Item, call: Callable[[Item], Result]) -> Result:

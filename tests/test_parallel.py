@@ -4,7 +4,9 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 
+import dask
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -92,3 +94,19 @@ def test_without_dask_the_error_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=r"pip install '\.\[dask\]'"):
         list(parallel_map(abs, [1], scheduler="unused"))
+
+
+def test_a_scheduler_that_is_lost_is_named():
+    from distributed import LocalCluster
+
+    here = "127.0.0.1"
+    options = {"host": here, "dashboard_address": f"{here}:0", "protocol": "tcp"}
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster,
+    ):
+        results = parallel_map(time.sleep, [0.1] * 100, scheduler=cluster.scheduler_address)
+        next(results)
+        cluster.close()
+        with pytest.raises(InputError, match=r"The Dask scheduler at tcp://127.* was lost"):
+            list(results)

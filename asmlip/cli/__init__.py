@@ -3,12 +3,18 @@
 import atexit
 import gc
 import importlib
+import io
+import os
+import sys
+import traceback
+import warnings
 from typing import Any
 
 import click
 
 from asmlip import __version__
-from asmlip.cli.common import UNUSABLE_INPUT, complain
+from asmlip.cli import common
+from asmlip.cli.common import complain
 from asmlip.errors import InputError
 
 _MODULES = ("demo", "lips", "corpus", "experiments", "metrics", "gallery")
@@ -16,15 +22,24 @@ _MODULES = ("demo", "lips", "corpus", "experiments", "metrics", "gallery")
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        status = common.UNUSABLE_INPUT
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("always", category=UserWarning, module="asmlip")
+                warnings.showwarning = lambda message, *_, **__: complain(message)
+                return super().invoke(ctx)
         except InputError as error:
             complain(error)
+        # click would exit with 1 for these two, which means "rejected".
+        except KeyboardInterrupt:
+            complain("Interrupted.")
+            status = common.INTERRUPTED
         except BrokenPipeError:
-            raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the last flush fails too
+            status = common.PIPE_CLOSED
         except OSError as error:
             complain(f"{error.filename}: {error.strerror}." if error.filename else error)
-        raise click.exceptions.Exit(UNUSABLE_INPUT)
+        raise click.exceptions.Exit(status)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -45,7 +60,14 @@ def run() -> None:
     # numba's import makes many lasting objects, and sweeping them costs a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    main(prog_name="asmlip")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot hold every letter
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        main(prog_name="asmlip")
+    except Exception:
+        traceback.print_exc()
+        sys.exit(common.CRASHED)
 
 
 for _name in _MODULES:

@@ -1,5 +1,6 @@
 """Options and messages that several commands share."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,9 @@ import click
 
 REJECTED = 1
 UNUSABLE_INPUT = 2
+CRASHED = 3
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -27,6 +31,8 @@ face_option = click.option(
     metavar="N",
     help="Which of several faces to follow, from 1 at the left.",
 )
+FORCE_HELP = "Also replace files that are not earlier outputs."
+force_option = click.option("--force", is_flag=True, help=FORCE_HELP)
 jobs_option = click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Workers. [default: all cores]"
 )
@@ -35,6 +41,12 @@ jobs_option = click.option(
 def complain(message: object) -> None:
     """Print a problem or warning on standard error."""
     click.echo(str(message), err=True)
+
+
+def one_line(text: object) -> str:
+    """Escape line breaks and control characters, which a file's name may hold."""
+    unprintable = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]"
+    return re.sub(unprintable, lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -1,6 +1,5 @@
 """``asmlip corpus``: write a protocol for a corpus on disk."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import click
 
-from asmlip.cli.common import PATH, complain
+from asmlip.cli.common import FORCE_HELP, PATH
 
 _SPLIT = [
     click.Option([f"--{name}"], type=kind, metavar="N" if kind is int else "SHARE", help=text)
@@ -27,6 +26,7 @@ _SESSIONS = click.Option(
     metavar="N",
     help="Sessions to enrol from, per speaker. The others are probed. [default: 1]",
 )
+_FORCE = click.Option(["--force"], is_flag=True, help=FORCE_HELP)
 _LENGTH = click.Option(
     ["--min-frames"],
     type=click.IntRange(min=0),
@@ -50,7 +50,7 @@ def _layout(*options: click.Option) -> Callable[[Callable[..., None]], click.Com
         ["--out"], type=PATH, required=True, metavar="PROTOCOL.csv", help="The file to write."
     )
     return corpus.command(
-        params=[click.Argument(["folder"], type=PATH, metavar="DIR"), out, *options]
+        params=[click.Argument(["folder"], type=PATH, metavar="DIR"), out, _FORCE, *options]
     )
 
 
@@ -136,17 +136,16 @@ def xm2vts(**options: Any) -> None:
     _write("xm2vts", **options)
 
 
-def _write(layout: str, folder: Path, out: Path, **options: Any) -> None:
-    from asmlip.io import corpora, write_protocol
+def _write(layout: str, folder: Path, out: Path, force: bool, **options: Any) -> None:
+    from asmlip.io import corpora, lists, outputs
 
+    outputs.check_output(out, lists.PROTOCOL, force=force)
     given = {name: value for name, value in options.items() if value is not None}
     names = [option.name for option in (*_SPLIT, _SESSIONS)]
     if split := {name: given.pop(name) for name in names if name and name in given}:
         given["split"] = corpora.Split(**split)
-    with warnings.catch_warnings(action="always", category=UserWarning):
-        warnings.showwarning = lambda message, *_, **__: complain(message)
-        rows = getattr(corpora, layout)(folder, **given)
-    write_protocol(out, rows)
+    rows = getattr(corpora, layout)(folder, **given)
+    lists.write_protocol(out, rows, force=force)
     speakers, folds = len({row.speaker for row in rows}), len({row.fold for row in rows})
     roles = ", ".join(f"{n} {role}" for role, n in Counter(row.role for row in rows).items())
     click.echo(f"{out}: {speakers} speakers, {folds} fold{'s' * (folds > 1)}; rows: {roles}.")

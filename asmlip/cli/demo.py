@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from asmlip.cli.common import PATH, complain, jobs_option
+from asmlip.cli.common import PATH, complain, force_option, jobs_option
 
 
 @click.command()
@@ -12,7 +12,8 @@ from asmlip.cli.common import PATH, complain, jobs_option
     "--out", type=PATH, default="demo", show_default=True, metavar="DIR", help="Where to write."
 )
 @jobs_option
-def demo(out: Path, jobs: int | None) -> None:
+@force_option
+def demo(out: Path, jobs: int | None, force: bool) -> None:
     """Render synthetic talking mouths, and compare the systems on them.
 
     \b
@@ -22,7 +23,7 @@ def demo(out: Path, jobs: int | None) -> None:
     from asmlip.demo import run_demo
 
     complain("Rendering and tracking 12 speakers × 4 words × 2 takes. This takes about a minute.")
-    evaluation = run_demo(out, jobs=jobs)
+    evaluation = run_demo(out, jobs=jobs, force=force)
     click.echo(evaluation.table())
     for reason in dict.fromkeys(failure.reason for failure in evaluation.failures):
         complain(f"Not used: {reason}")

@@ -25,6 +25,7 @@ _extraction_options = common.options(
         "[default: cache in the --out folder]",
     ),
     jobs_option,
+    common.force_option,
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )  # fmt: skip
 
@@ -100,7 +101,7 @@ def _finish(failures: "Iterable[Failure]") -> None:
     """List each clip that could not be used once, and exit accordingly."""
     reasons = dict.fromkeys(failure.reason for failure in failures)
     for reason in reasons:
-        complain(f"Not used: {reason}")
+        complain(f"Not used: {common.one_line(reason)}")
     if reasons:
         raise click.exceptions.Exit(UNUSABLE_INPUT)
 

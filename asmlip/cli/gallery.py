@@ -116,9 +116,9 @@ def _ask(question: str, path: Path, jobs: int | None, **options: Any) -> "list[D
 
 def _print_enrolment(result: "Enrolment") -> None:
     for error in result.errors:
-        complain(error)
+        complain(common.one_line(error))
     for clip in result.repeated:
-        complain(f"{clip}: already enrolled, so it adds nothing.")
+        complain(f"{common.one_line(clip)}: already enrolled, so it adds nothing.")
     if result.speaker.clips:
         holdings = gallery_common.holdings(result.speaker)
         click.echo(f"{result.speaker.name}: {result.added} added; now {holdings}")
@@ -129,7 +129,7 @@ def _print_enrolment(result: "Enrolment") -> None:
 
 def _print_decision(decision: "Decision", answer: str) -> None:
     figures = f"score {decision.score:.3f}, threshold {decision.threshold:.3f}"
-    click.echo(f"{click.format_filename(decision.clip)}: {answer} ({figures})")
+    click.echo(f"{common.one_line(decision.clip)}: {answer} ({figures})")
 
 
 def _print_json(decision: "Decision", **more: object) -> None:

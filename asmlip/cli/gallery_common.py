@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from asmlip.cli.common import PATH, UNUSABLE_INPUT, complain, face_option, options, view_option
+from asmlip.cli.common import (
+    PATH,
+    UNUSABLE_INPUT,
+    complain,
+    face_option,
+    one_line,
+    options,
+    view_option,
+)
 from asmlip.errors import InputError
 
 if TYPE_CHECKING:
@@ -81,7 +89,7 @@ def chosen_rows(
 
 def warn(*warnings: str | None) -> None:
     for warning in filter(None, warnings):
-        complain(f"Warning: {warning}")
+        complain(f"Warning: {one_line(warning)}")
 
 
 def holdings(speaker: "Speaker") -> str:
@@ -94,6 +102,6 @@ def count(number: int, noun: str) -> str:
 
 def finish(errors: Sequence[str], *, failed: bool = False) -> None:
     for error in errors:
-        complain(error)
+        complain(one_line(error))
     if errors or failed:
         raise SystemExit(UNUSABLE_INPUT)

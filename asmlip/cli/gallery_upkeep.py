@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from asmlip.cli import gallery_common
-from asmlip.cli.common import PATH, complain, jobs_option
+from asmlip.cli.common import PATH, complain, jobs_option, one_line
 from asmlip.cli.gallery_common import count, finish, gallery_argument, json_option, open_gallery
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def list_speakers(path: Path, with_clips: bool, as_json: bool) -> None:
         click.echo(f"{speaker.name}: {gallery_common.holdings(speaker)}")
         for clip in speaker.clips if with_clips else ():
             word = f', "{clip.word}"' if clip.word else ""
-            click.echo(f"  {clip.number}. {clip.source}: {clip.seconds:.1f} s{word}")
+            click.echo(f"  {clip.number}. {one_line(clip.source)}: {clip.seconds:.1f} s{word}")
     complain(f"{count(len(speakers), 'speaker')}, with the system {people.system_name}.")
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from asmlip.cli.common import PATH, UNUSABLE_INPUT, complain
+from asmlip.cli.common import PATH, UNUSABLE_INPUT, complain, force_option
 
 if TYPE_CHECKING:
     from asmlip.metrics import ErrorRates, Performance
@@ -129,6 +129,7 @@ class _ListOptions(click.Command):
 @_test_trials_option
 @_columns_option
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder to write to.")
+@force_option
 def fuse(dev: tuple[Path, ...], test: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Combine score files by logistic regression fitted on dev.
 

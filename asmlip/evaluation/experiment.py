@@ -15,7 +15,13 @@ from asmlip.evaluation.answers import Answers, FoldAnswers, write_decisions
 from asmlip.evaluation.cache import LIBRARIES, code_versions, content_digest
 from asmlip.evaluation.extraction import extracted, tracks_for
 from asmlip.evaluation.folds import Failure, FoldRun
-from asmlip.evaluation.outputs import OWN_FILES, forget_models, replace_scores, save_fold
+from asmlip.evaluation.outputs import (
+    OWN_FILES,
+    forget_models,
+    planned_outputs,
+    replace_scores,
+    save_fold,
+)
 from asmlip.evaluation.overlap import same_file_problems
 from asmlip.evaluation.protocol import (
     PROBE_ROLES,
@@ -27,6 +33,7 @@ from asmlip.evaluation.protocol import (
 from asmlip.evaluation.results import Evaluation, results_json
 from asmlip.io import Role, Row
 from asmlip.io.names import file_names
+from asmlip.io.outputs import check_output
 from asmlip.lips import LipModel
 from asmlip.lips.model import as_lips
 from asmlip.metrics.performance import Performance, compare, measure
@@ -63,6 +70,7 @@ def evaluate(
     save_models: bool = False,
     report: bool = True,
     cohort: bool = False,
+    force: bool = False,
     far: float = 0.01,
     prior: float = 0.01,
 ) -> Evaluation:
@@ -73,7 +81,8 @@ def evaluate(
     ``tracks`` is a file of landmarks for the clips that it names. ``cache``
     defaults to ``out/cache``; runs that share one track each clip once. ``far`` and ``prior``
     are those of `measure`. A protocol that would give a false result raises `InputError`, while
-    clips that cannot be used are only listed in the result.
+    clips that cannot be used are only listed in the result. Only earlier outputs are replaced,
+    unless ``force`` is given.
     """
     out, chosen = Path(out), labelled(systems)
     if cohort:
@@ -94,6 +103,9 @@ def evaluate(
     if tracks and (others := {row.clip.path.resolve() for row in plan.rows} - landmarks.keys()):
         notes.append(f"{tracks} lacks {len(others)} of the files, so the tracker ran on those.")
     folders = {label: out / name for label, name in file_names(chosen, OWN_FILES).items()}
+    inputs = [Path(path) for path in (plan.path, tracks, model.path) if path]
+    for path, kind in planned_outputs(out, folders, plan, report=report, models=save_models):
+        check_output(path, kind, force=force, inputs=inputs)
     out.mkdir(parents=True, exist_ok=True)
     watch = _Stopwatch()
 
@@ -172,7 +184,7 @@ def _run(
         if save_models:
             if run is runs[0]:
                 forget_models(folder)
-            save_fold(folder, fold_names[fold.name], recogniser)
+            save_fold(folder, fold_names[fold.name], file_names(fold.enrolled), recogniser)
         watch.lap(f"{label}: training and enrolment")
         columns = [Template(fold.name, "", speaker) for speaker in fold.enrolled]
         for role in PROBE_ROLES:

@@ -17,9 +17,15 @@ from asmlip.evaluation.protocol import Protocol, some, system_problems
 from asmlip.io import FRAME_RATE, Clip, Row, write_protocol
 from asmlip.io.files import replacing
 from asmlip.io.names import distinct_names, file_names
+from asmlip.io.outputs import Kind, check_output, marked
 from asmlip.lips import LipModel
 from asmlip.lips.model import as_lips
 from asmlip.systems import System
+
+_LIST = marked(
+    "a protocol of exported features",
+    rb'\Afold,role,speaker,.*\n.*,"?[^/\n]+/[^/\n]+\.(npy|htk)"?\n',
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ def export_features(
     cache: Path | str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    force: bool = False,
 ) -> Export:
     """Write each clip's features as the speaker models see them, and ``out/protocol.csv``.
 
@@ -55,8 +62,6 @@ def export_features(
     if format not in ("npy", "htk"):
         raise InputError(f"format is npy or htk, not {format!r}.")
     plan = Protocol.load(protocol)
-    if plan.path and plan.path.resolve() == (out / "protocol.csv").resolve():
-        raise InputError(f"{plan.path}: the new protocol would replace it. Choose another --out.")
     if fold is not None:
         folds = {part.name: part for part in plan.folds}
         if str(fold) not in folds:
@@ -64,9 +69,19 @@ def export_features(
         plan = Protocol(folds[str(fold)].rows, plan.path)
     plan.refuse(same_file_problems(plan.rows) + system_problems(plan, chosen))
 
-    written: dict[Row, Row] = {}
-    failures: list[Failure] = []
     folders = file_names((part.name for part in plan.folds), ("cache", "protocol.csv"))
+    paths: dict[Row, Path] = {}
+    for part in plan.folds:
+        names, folder = _file_names(part.rows), out.absolute() / folders[part.name]
+        paths |= {row: folder / f"{names[row.clip]}.{format}" for row in part.rows}
+    listing, inputs = out / "protocol.csv", {row.clip.path.resolve() for row in plan.rows}
+    check_output(listing, _LIST, force=force, inputs=[plan.path] if plan.path else [])
+    # A feature file has no room for a mark, so it is known by the protocol above it.
+    exported = Kind("an exported feature file", lambda _: _LIST.is_at(listing))
+    for path in paths.values():
+        check_output(path, exported, force=force, inputs=inputs & {path.resolve()})
+    rows = [replace(row, clip=Clip(paths[row])) for row in plan.rows]
+    failures: list[Failure] = []
     with extracted(
         plan,
         chosen,
@@ -79,7 +94,8 @@ def export_features(
         for part in plan.folds:
             run = FoldRun(label, chosen[label], part, features[label], jobs)
             shared, usable = run.train().shared, run.usable(part.rows)
-            names = _file_names(part.rows)
+            if part is plan.folds[0]:  # now, so that an interrupted run can be repeated
+                write_protocol(listing, rows, force=True)
             for row in part.rows:
                 values = np.empty((0, 1))
                 try:
@@ -87,13 +103,9 @@ def export_features(
                         values = run.system.export(shared, usable[row].load(False))
                 except InputError as error:
                     run.fail(row, f"{row.clip}: {error}")
-                path = out.absolute() / folders[part.name] / f"{names[row.clip]}.{format}"
-                _write(path, np.atleast_2d(values))
-                written[row] = replace(row, clip=Clip(path))
+                _write(paths[row], np.atleast_2d(values))
             failures += run.failures.values()
-    rows = [written[row] for row in plan.rows]
-    write_protocol(out / "protocol.csv", rows)
-    return Export(out / "protocol.csv", rows, failures)
+    return Export(listing, rows, failures)
 
 
 def _file_names(rows: Iterable[Row]) -> dict[Clip, str]:

@@ -13,10 +13,11 @@ import numpy as np
 from asmlip.arrays import Array, from_bytes
 from asmlip.errors import InputError
 from asmlip.evaluation import cache
-from asmlip.evaluation.overlap import same_content_problems
+from asmlip.evaluation.copies import lip_sketch
+from asmlip.evaluation.overlap import lossy_copy_problems, same_content_problems
 from asmlip.evaluation.protocol import Protocol
 from asmlip.io import Clip, Landmarks, read_landmarks
-from asmlip.lips import LipModel
+from asmlip.lips import LipModel, Mouth
 from asmlip.parallel import parallel_map
 from asmlip.recognition import CheckedClip, check_clip
 from asmlip.systems import System
@@ -105,13 +106,16 @@ def extracted(
 
         work = functools.partial(_extract, dict(systems), scratch, feature_code)
         results = parallel_map(work, tasks, jobs=jobs, scheduler=scheduler, label="Extracting")
-        fingerprints = {}
-        for (clip, *_), result in zip(tasks, results, strict=True):
+        fingerprints, sketches = {}, {}
+        for (clip, *_), (result, sketch) in zip(tasks, results, strict=True):
+            if sketch is not None:
+                sketches[clip] = sketch
             for label, entry in result.items():
                 found[label][clip] = entry
                 if isinstance(entry, CachedClip) and entry.fingerprints is not None:
                     fingerprints[clip] = entry.fingerprints
         protocol.refuse(same_content_problems(protocol.rows, fingerprints))
+        protocol.refuse(lossy_copy_problems(protocol.rows, sketches))
         yield found
 
 
@@ -132,8 +136,8 @@ def _digest(landmarks: Mapping[int, Array] | None) -> str | None:
 
 def _extract(
     systems: Mapping[str, System], scratch: Path, code: str, task: _Task
-) -> dict[str, CachedClip | InputError]:
-    """Store the features that a clip lacks."""
+) -> tuple[dict[str, CachedClip | InputError], Array | None]:
+    """Store the features that a clip lacks. Return where they are, and a video's `lip_sketch`."""
     clip, landmarks, entries = task
     for path in (scratch, clip.path):
         if not path.exists():
@@ -166,7 +170,8 @@ def _extract(
             fingerprints=read.recording.fingerprints,
             width=values_a_frame(read.recording),
         )
-    return found
+    recordings = [read.recording for read in checked.values() if isinstance(read, CheckedClip)]
+    return found, next((lip_sketch(r) for r in recordings if isinstance(r, Mouth)), None)
 
 
 @functools.lru_cache(maxsize=1)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from asmlip.arrays import Array
+from asmlip.evaluation.copies import find_copies
 from asmlip.io import FRAME_RATE, Clip, Row
 from asmlip.io.table import Problems
 
@@ -32,6 +33,23 @@ def same_content_problems(rows: Sequence[Row], fingerprints: Mapping[Clip, Array
     return _clashes(rows, ([clips[index] for index in group] for group in sorted(groups)))
 
 
+def lossy_copy_problems(rows: Sequence[Row], sketches: Mapping[Clip, Array]) -> Problems:
+    """Find rows that clash because one's file was encoded again from the other's."""
+    rows_of = _by_clip(rows)
+
+    def matters(first: Clip, second: Clip) -> bool:
+        return any(_clash(one, other) for one in rows_of[first] for other in rows_of[second])
+
+    return _clashes(rows, find_copies(sketches, matters))
+
+
+def _by_clip(rows: Sequence[Row]) -> dict[Clip, list[Row]]:
+    rows_of = defaultdict(list)
+    for row in rows:
+        rows_of[row.clip].append(row)
+    return rows_of
+
+
 def _overlapping(clips: list[Clip]) -> Iterator[list[Clip]]:
     """Yield each part of one file with the earlier parts that are still running at its start.
 
@@ -46,9 +64,7 @@ def _overlapping(clips: list[Clip]) -> Iterator[list[Clip]]:
 
 def _clashes(rows: Sequence[Row], groups: Iterable[Sequence[Clip]]) -> Problems:
     """Report, once for each row, a clash with an earlier row whose clip is in the same group."""
-    rows_of = defaultdict(list)
-    for row in rows:
-        rows_of[row.clip].append(row)
+    rows_of = _by_clip(rows)
     found: dict[int, str] = {}
     for group in groups:
         kinds: dict[object, Row] = {}  # rows of one kind clash with the same others

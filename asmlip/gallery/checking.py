@@ -8,7 +8,7 @@ import numpy as np
 from asmlip.errors import InputError
 from asmlip.gallery.enrolment import FootageIndex
 from asmlip.gallery.models import samples
-from asmlip.gallery.people import tidy, tidy_word
+from asmlip.gallery.people import stored_spelling, tidy, tidy_word
 from asmlip.gallery.reading import Accepted, score_clips
 from asmlip.gallery.results import Check, Rates, Standing
 from asmlip.gallery.setup import Setup
@@ -84,7 +84,7 @@ def _score_further(
 
     def unseen() -> Iterator[tuple[Accepted | InputError, str | None]]:
         for row, clip in clips:
-            speakers.append(tidy(row.speaker))
+            speakers.append(stored_spelling(row.speaker, recogniser.models) or tidy(row.speaker))
             if isinstance(clip, Accepted) and any(
                 entry.face == row.clip.face for entry in index.sharing(clip)
             ):

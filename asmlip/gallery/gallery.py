@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +12,7 @@ from asmlip.errors import InputError
 from asmlip.gallery import checking, models, rebuilding
 from asmlip.gallery.enrolment import Enroller
 from asmlip.gallery.file import GalleryFile
-from asmlip.gallery.people import find_clip, known, speakers_of, tidy, tidy_word
+from asmlip.gallery.people import find_clip, known, name_to_store, speakers_of, tidy_word
 from asmlip.gallery.reading import read_clips, score_clips
 from asmlip.gallery.results import Check, Decision, Enrolment, Rates, Speaker
 from asmlip.gallery.setup import Setup, record
@@ -55,19 +56,20 @@ class Gallery:
     ) -> list[Enrolment]:
         """Add the rows of `read_list` or `list_folders`, telling ``done`` of each person saved."""
         if self.path.exists():
-            setup = self._file.load().setup
+            setup, names = self._file.load().setup, {speaker.name for speaker in self.speakers()}
         elif self.path.parent.is_dir():
-            setup = self._file.setup(None)
+            setup, names = self._file.setup(None), set()
         else:
             raise InputError(f"{self.path}: there is no folder {self.path.parent}.")
         groups: dict[str, list[Row]] = {}
+        stored_name = cache(partial(name_to_store, names=names))
         for row in rows:
             if not tidy_word(row.word) and setup.system.needs_word:
                 raise InputError(
                     f"{row.clip}: {setup.name} is text dependent, so every clip needs a word: "
                     "from --word, a word column, or folders laid out as speaker/word/clip."
                 )
-            groups.setdefault(tidy(row.speaker), []).append(row)
+            groups.setdefault(stored_name(row.speaker), []).append(row)
         if not groups:
             raise InputError("There are no clips to enrol.")
         wanted = [row.clip for group in groups.values() for row in group]
@@ -183,7 +185,7 @@ class Gallery:
         with self._file.open(write=True) as store:
             entries = store.entries()
             names = {entry.speaker for entry in entries}
-            old, new = known(self.path, speaker, names), tidy(new_name)
+            old, new = known(self.path, speaker, names), name_to_store(new_name, names)
             if new == old:
                 return
             if new in names and not merge:
@@ -242,7 +244,7 @@ class Gallery:
         return errors
 
     def _modelled(self, recogniser: Recogniser, speaker: str) -> str:
-        if (name := tidy(speaker)) not in recogniser.models:
+        if (name := speaker) not in recogniser.models:
             name = known(self.path, speaker, [other.name for other in self.speakers()])
         if name not in recogniser.models:
             raise InputError(f"{self.path}: {name!r} has no usable clip. Enrol another.")

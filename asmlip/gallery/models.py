@@ -7,8 +7,10 @@ from functools import partial
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
+from asmlip.gallery.packing import pack, unpack
+from asmlip.gallery.people import tidy_word
 from asmlip.gallery.setup import Setup
-from asmlip.gallery.store import Entry, Store, pack, unpack
+from asmlip.gallery.store import Entry, Store
 from asmlip.recognition import CheckedClip, Recogniser, StoredSample, check_clip
 from asmlip.recognition.held_out import with_threshold
 from asmlip.recognition.thresholds import DEFAULT_FAR, Calibration
@@ -34,7 +36,9 @@ def samples(setup: Setup, store: Store, entries: Iterable[Entry]) -> list[Stored
         clip = check_clip(entry.source, from_arrays(store.arrays("mouths", entry.number)))
         return clip.features(setup.system, setup.lips)
 
-    return [StoredSample(e.speaker, e.word, partial(load, e)) for e in entries if e.frames]
+    return [
+        StoredSample(e.speaker, tidy_word(e.word), partial(load, e)) for e in entries if e.frames
+    ]
 
 
 def load_recogniser(setup: Setup, store: Store) -> Recogniser | None:

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -10,15 +11,25 @@ from pathlib import Path
 from asmlip.errors import InputError
 from asmlip.gallery.results import EnrolledClip, Speaker
 from asmlip.gallery.store import Entry
-from asmlip.io import FRAME_RATE, Clip
+from asmlip.io import FRAME_RATE, Clip, tidy_name
 
 
 def tidy(text: str, what: str = "A speaker's name") -> str:
-    """Return a name or word as it is stored: one accent form, and no space around it."""
-    tidied = unicodedata.normalize("NFC", text).strip()
-    if not tidied or any(unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") for c in tidied):
+    """Return a name or word as it is stored: see `tidy_name`."""
+    tidied = tidy_name(text)
+    unprintable = ("Cc", "Cs", "Zl", "Zp")
+    if not tidied or any(unicodedata.category(c) in unprintable for c in text.strip()):
         raise InputError(f"{what} must be one line of printable text, not {text!r}.")
     return tidied
+
+
+def name_to_store(name: str, names: Collection[str]) -> str:
+    """Return the stored spelling of a name if it is among ``names``, or else that of a new one."""
+    if stored := stored_spelling(name, names):
+        return stored
+    if re.fullmatch(r"unknown( \d+)?", tidy(name), re.IGNORECASE):
+        raise InputError(f"{name!r} cannot be a name, since it is the answer for a stranger.")
+    return tidy(name)
 
 
 def tidy_word(word: str | None) -> str | None:
@@ -28,12 +39,21 @@ def tidy_word(word: str | None) -> str | None:
 
 def known(path: Path, name: str, names: Collection[str]) -> str:
     """Return ``name`` as it is stored, or an error with the likeliest correction."""
-    if (name := tidy(name)) in names:
-        return name
+    if stored := stored_spelling(name, names):
+        return stored
+    name = tidy(name)
     folded = {other.casefold(): other for other in names}
     close = difflib.get_close_matches(name.casefold(), folded, 1)
     hint = f"Did you mean {folded[close[0]]!r}?" if close else "`asmlip gallery list` shows who is."
     raise InputError(f"{path}: {name!r} is not enrolled. {hint}")
+
+
+def stored_spelling(name: str, names: Collection[str]) -> str | None:
+    """Find a name among ``names``, which release 0.1.0 stored with their no-break spaces."""
+    for spelling in (name, tidied := tidy(name)):
+        if spelling in names:
+            return spelling
+    return next((stored for stored in names if tidy_name(stored) == tidied), None)
 
 
 def speakers_of(entries: Iterable[Entry]) -> dict[str, Speaker]:
@@ -42,7 +62,7 @@ def speakers_of(entries: Iterable[Entry]) -> dict[str, Speaker]:
     for entry in entries:
         clip = EnrolledClip(entry.number, entry.source, entry.word, entry.frames / FRAME_RATE)
         clips.setdefault(entry.speaker, []).append(clip)
-    return {name: Speaker(name, tuple(own)) for name, own in clips.items()}
+    return {name: Speaker(name, tuple(held)) for name, held in clips.items()}
 
 
 def source_of(clip: Clip) -> str:
@@ -51,17 +71,17 @@ def source_of(clip: Clip) -> str:
     return unicodedata.normalize("NFC", os.fsencode(str(whole)).decode(errors="backslashreplace"))
 
 
-def find_clip(path: Path, own: Sequence[Entry], wanted: int | str | Path) -> Entry:
+def find_clip(path: Path, clips: Sequence[Entry], wanted: int | str | Path) -> Entry:
     """Pick one of a speaker's clips by its number, its path, or the end of its path."""
     text = unicodedata.normalize("NFC", str(wanted))
     matches = (
-        [entry for entry in own if str(entry.number) == text]
-        or [entry for entry in own if entry.source == source_of(Clip(Path(text)))]
-        or [entry for entry in own if entry.source.endswith(os.sep + text)]
+        [entry for entry in clips if str(entry.number) == text]
+        or [entry for entry in clips if entry.source == source_of(Clip(Path(text)))]
+        or [entry for entry in clips if entry.source.endswith(os.sep + text)]
     )
     if len(matches) != 1:
         raise InputError(
-            f"{path}: {own[0].speaker!r} has {len(matches) or 'no'} clips called {text!r}. "
+            f"{path}: {clips[0].speaker!r} has {len(matches) or 'no'} clips called {text!r}. "
             "Give the number that `asmlip gallery list --clips` shows."
         )
     return matches[0]

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from asmlip.arrays import Arrays
 from asmlip.errors import InputError
-from asmlip.gallery.store import Store, pack, unpack
+from asmlip.gallery.packing import pack, unpack
+from asmlip.gallery.store import Store
 from asmlip.lips import LipModel, load_lips
 from asmlip.recognition.revision import revision_of, same_revision
 from asmlip.systems import System, make_system

@@ -1,8 +1,5 @@
 """The gallery file: an SQLite database whose every row starts with a checksum."""
 
-import functools
-import json
-import math
 import os
 import sqlite3
 import sys
@@ -14,10 +11,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from asmlip.arrays import Array, Arrays
 from asmlip.errors import InputError
+from asmlip.gallery.packing import packed_parts, unpack
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"alip")
@@ -41,6 +37,8 @@ _PATIENCE = 3600  # seconds to wait for another command, which may be rebuilding
 _QUIET_WAIT = 1.0
 _ATTEMPT = 0.05
 _QUICK_TO_READ = 32 * 2**20  # bytes
+_LARGEST_ROW = 900 * 2**20
+_NEXT_PART = 2**40  # added to a clip's number for each further row of its arrays
 _SMALL_IN_MEMORY = 256 * 2**20
 
 
@@ -88,7 +86,10 @@ class Store:
 
     def arrays(self, table: str, key: str | int) -> dict[str, Array]:
         """Return the arrays in a row that must be there."""
-        return unpack(self.get(table, key))
+        parts = [self.get(table, key)]
+        while isinstance(key, int) and (part := self.find(table, key + len(parts) * _NEXT_PART)):
+            parts.append(part)
+        return unpack(b"".join(parts))
 
     def put(self, table: str, *row: Any) -> None:
         """Add a row, or replace the one with the same key."""
@@ -96,19 +97,35 @@ class Store:
 
     def put_arrays(self, table: str, key: int, arrays: Arrays) -> None:
         """Do as `put` with the arrays packed, but make no copy of a long clip's."""
-        parts, checksum = _packed(arrays), _checksum([key])
-        for part in parts:
-            checksum = zlib.crc32(part, checksum)
-        row = checksum, key, sum(map(len, parts))
+        self.delete(table, key)
+        pending = [memoryview(part) for part in packed_parts(arrays)]
+        while pending:  # SQLite takes at most 1 GB in a row
+            pieces, room = [], _LARGEST_ROW
+            while pending and room:
+                whole = pending.pop(0)
+                pieces.append(whole[:room])
+                if len(whole) > room:
+                    pending.insert(0, whole[room:])
+                room -= len(pieces[-1])
+            self._put_pieces(table, key, pieces)
+            key += _NEXT_PART
+
+    def _put_pieces(self, table: str, key: int, pieces: list[memoryview]) -> None:
+        checksum = _checksum([key])
+        for piece in pieces:
+            checksum = zlib.crc32(piece, checksum)
+        row = checksum, key, sum(map(len, pieces))
         self._sql(f"REPLACE INTO {table} VALUES (?, ?, zeroblob(?))", row)
         with self._blob(table, "value", key) as blob:
-            for part in parts:
-                blob.write(part)
+            for piece in pieces:
+                blob.write(piece)
 
     def delete(self, table: str, *keys: str | int) -> None:
         """Delete those of the rows that exist."""
         for key in keys:
-            self._sql(f"DELETE FROM {table} WHERE key = ?", (key,))
+            while self._sql(f"DELETE FROM {table} WHERE key = ?", (key,)).rowcount:
+                if isinstance(key, int):
+                    key += _NEXT_PART
 
     def clear(self, table: str) -> None:
         """Delete all rows."""
@@ -200,47 +217,6 @@ def compact(path: Path) -> None:
         _patiently(path, connection, "VACUUM")
 
 
-def pack(arrays: Arrays) -> bytes:
-    """Return a line of JSON that lists each name, type and shape, then the arrays' bytes.
-
-    Thousands of these load in the time that a hundred ``.npz`` archives take.
-    """
-    return b"".join(_packed(arrays))
-
-
-def _packed(arrays: Arrays) -> list[bytes | memoryview]:
-    values = {name: np.asarray(array) for name, array in arrays.items()}
-    if odd := [name for name, array in values.items() if array.dtype.kind in "OV"]:
-        raise InputError(f"A gallery stores arrays of numbers or text, which {odd[0]!r} is not.")
-    header = json.dumps([[name, array.dtype.str, array.shape] for name, array in values.items()])
-    return [
-        f"{header}\n".encode(),
-        *(array.ravel().view(np.uint8).data for array in values.values()),
-    ]
-
-
-def unpack(content: bytes) -> dict[str, Array]:
-    """Undo `pack`."""
-    start = content.index(b"\n") + 1
-    return {
-        # A copy is aligned and writable, as compiled kernels expect.
-        name: np.ndarray(shape, dtype, content, start + offset).copy()
-        for name, dtype, shape, offset in _layout(content[:start])
-    }
-
-
-@functools.lru_cache(maxsize=64)
-def _layout(header: bytes) -> list[tuple[str, np.dtype[Any], list[int], int]]:
-    layout, offset = [], 0
-    for name, code, shape in json.loads(header):
-        dtype = np.dtype(code)
-        if dtype.hasobject:
-            raise InputError("The gallery holds Python objects, which asmlip never stores.")
-        layout.append((name, dtype, shape, offset))
-        offset += dtype.itemsize * math.prod(shape)
-    return layout
-
-
 def _checksum(row: Any) -> int:
     checksum = 0
     for value in row:
@@ -293,7 +269,7 @@ def _explained(path: Path, error: Exception) -> InputError:
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
             return ReadOnlyError(f"{path}: you lack permission for the gallery or its folder.")
         case sqlite3.SQLITE_TOOBIG:
-            cause = "a clip or a model is over the limit of 1 GB. Use shorter or fewer clips"
+            cause = "a model is over the limit of 1 GB. Use shorter or fewer clips"
         case _:
             return _damaged(path, "its structure cannot be read")
     return InputError(f"{path}: {cause}.")

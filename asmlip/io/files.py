@@ -1,11 +1,14 @@
 """Finding, opening and safely replacing local files."""
 
+import filecmp
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -88,20 +91,28 @@ def natural(name: str) -> tuple[str | int, ...]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a path to write to, which becomes ``path`` only if the block succeeds."""
+def replacing(path: Path, *, private: bool = True, editable: bool = False) -> Iterator[Path]:
+    """Give a path to write to, which becomes ``path`` only if the block succeeds.
+
+    A ``private`` file is for its owner alone, and no file gets a wider mode than it had. People
+    correct an ``editable`` file by hand, so an earlier one that differs stays, as ``NAME.old.*``.
+    """
     if path.is_dir():
         raise InputError(f"{path}: this is a folder. Give the name of a file to write.")
     if path.exists() and not path.is_file():  # such as /dev/stdout
         yield path
         return
-    target = path.resolve()
+    target, mode = path.resolve(), 0o600 if private else 0o666
     draft = target.with_name(f".{os.urandom(6).hex()}{path.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o666)
+        draft.touch(mode)
         try:
             yield draft
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode) & mode)
+                if editable and target.stat().st_size and not filecmp.cmp(draft, target, False):
+                    _keep(target, mode)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -109,6 +120,14 @@ def replacing(path: Path) -> Iterator[Path]:
         if error.filename and not Path(error.filename).is_relative_to(target.parent):
             raise
         raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+
+
+def _keep(path: Path, mode: int) -> None:
+    names = (f"{path.stem}.old{f'-{n}' if n > 1 else ''}{path.suffix}" for n in count(1))
+    kept = next(other for other in map(path.with_name, names) if not os.path.lexists(other))
+    path.rename(kept)
+    kept.chmod(stat.S_IMODE(kept.stat().st_mode) & mode)
+    print(f"{path}: the earlier file differs, and is kept as {kept.name}.", file=sys.stderr)
 
 
 def _with_real_parent(path: Path) -> Path:

@@ -10,11 +10,14 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io.files import Locator, relative, visible
+from asmlip.io.outputs import check_output, csv_with
 from asmlip.io.stills import IMAGE_SUFFIXES
 from asmlip.io.table import Problems, open_text, read_table, refuse, write_table
 
 Landmarks: TypeAlias = dict[Path, dict[int, Array]]
 """Each clip's resolved path -> frame index -> (40, 2) points, x and y in upright pixels."""
+
+LANDMARKS = csv_with("landmarks", "path,frame,x0,y0")
 
 _COORDINATES = [f"{axis}{point}" for point in range(40) for axis in "xy"]
 
@@ -61,12 +64,16 @@ def read_landmarks(path: Path | str) -> Landmarks:
     return landmarks
 
 
-def write_landmarks(path: Path | str, tracks: Iterable[tuple[Path, Array, Array, Array]]) -> None:
+def write_landmarks(
+    path: Path | str, tracks: Iterable[tuple[Path, Array, Array, Array]], *, force: bool = False
+) -> None:
     """Write each clip's frame indices (T,), points (T, 40, 2) and confidence (T,) as CSV.
 
-    A frame that comes more than once, as `at_rate` repeats it, is written once.
+    A frame that comes more than once, as `at_rate` repeats it, is written once. Only landmarks
+    are replaced, unless ``force`` is given, and they stay beside the new ones if they differ.
     """
     path = Path(path)
+    check_output(path, LANDMARKS, force=force)
 
     def rows() -> Iterator[list[object]]:
         for clip, indices, points, confidence in tracks:
@@ -75,7 +82,7 @@ def write_landmarks(path: Path | str, tracks: Iterable[tuple[Path, Array, Array,
                 values = np.round(points[at].astype(float), 2).ravel().tolist()
                 yield [written, int(indices[at]), *values, round(float(confidence[at]), 3)]
 
-    write_table(path, ["path", "frame", *_COORDINATES, "confidence"], rows())
+    write_table(path, ["path", "frame", *_COORDINATES, "confidence"], rows(), editable=True)
 
 
 def _read_csv(path: Path) -> Landmarks:

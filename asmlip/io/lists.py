@@ -12,10 +12,16 @@ from asmlip.errors import InputError
 from asmlip.io.clip import Clip, View
 from asmlip.io.files import Locator, relative
 from asmlip.io.limits import MAX_LIST_ROWS
+from asmlip.io.outputs import check_output, csv_with
 from asmlip.io.spelling import tidy_name
 from asmlip.io.table import Problems, read_table, refuse, write_table
 
 Role: TypeAlias = Literal["enroll", "background", "dev", "test"]
+
+PROTOCOL = csv_with(
+    "a protocol",
+    r"fold(,role)?,speaker(,(session|word|start|end|view|face|fps|id))*,path\W*\n",
+)
 
 _ROLES: dict[str, Role] = {
     "enroll": "enroll",
@@ -57,9 +63,13 @@ def read_protocol(path: Path | str) -> list[Row]:
     return _read(Path(path), ("path", "speaker", "role"))
 
 
-def write_protocol(path: Path | str, rows: Iterable[Row]) -> None:
-    """Write rows with paths relative to the file, leaving out the columns that none needs."""
+def write_protocol(path: Path | str, rows: Iterable[Row], *, force: bool = False) -> None:
+    """Write rows with paths relative to the file, leaving out the columns that none needs.
+
+    Only a protocol that asmlip wrote is replaced, unless ``force`` is given.
+    """
     path = Path(path)
+    check_output(path, PROTOCOL, force=force)
     records, name_of = [], cache(partial(relative, table=path))
     for row in rows:
         clip, written = row.clip, name_of(row.clip.path)
@@ -82,7 +92,8 @@ def write_protocol(path: Path | str, rows: Iterable[Row]) -> None:
     if not records:
         raise InputError(f"{path}: there are no clips to write.")
     header = [name for name in records[0] if any(r[name] is not None for r in records)]
-    write_table(path, header, ([record[name] for name in header] for record in records))
+    cells = ([record[name] for name in header] for record in records)
+    write_table(path, header, cells, private=False, editable=True)
 
 
 def clip_id(written: str, clip: Clip) -> str:

@@ -154,12 +154,15 @@ def read_parts(
     yield Table(path, _columns(names, cells), lines)
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+def write_table(
+    path: Path, header: Sequence[str], rows: Iterable[Iterable[object]], **options: bool
+) -> None:
     """Write CSV in UTF-8. If anything fails, an earlier file at ``path`` stays as it was.
 
     Text that a spreadsheet would run gets a leading ``'``, which `read_table` takes off.
+    The ``options`` are those of `replacing`.
     """
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path, **options) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)
         try:

@@ -8,17 +8,23 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
+from asmlip.io.outputs import check_output, csv_with, marked
 from asmlip.io.table import write_table
 from asmlip.metrics import tables
 from asmlip.metrics.performance import Performance, measure
-from asmlip.metrics.score_files import read_scores, write_scores
+from asmlip.metrics.score_files import SCORES, read_scores, write_scores
 from asmlip.metrics.scores import Scores, Template
 from asmlip.metrics.to_json import write_json
 
 # On standardised scores. Weak, but it keeps the weights finite when dev has no errors.
 _INVERSE_PENALTY = 10.0
-_FILES = ("scores-dev.csv", "scores-test.csv", "results.json", "unmatched.csv")
 _UNMATCHED = ("missing_from", "fold", "probe_template_id", "probe_subject_id", "bio_ref_subject_id")
+_FILES = {
+    "scores-dev.csv": SCORES,
+    "scores-test.csv": SCORES,
+    "results.json": marked("the results of fuse", rb'\A\{\s*"inputs"'),
+    "unmatched.csv": csv_with("a list of unmatched trials", ",".join(_UNMATCHED)),
+}
 
 
 @dataclass(frozen=True)
@@ -54,12 +60,14 @@ def fuse(
     dev_trials: Path | str | None = None,
     test_trials: Path | str | None = None,
     columns: str | None = None,
+    force: bool = False,
 ) -> Fusion:
     """Fuse each system's ``dev`` and ``test`` score files, in the same order, into ``out``.
 
     Weights are fitted for each fold, with the two classes weighted equally, so a fused score is
     a log-likelihood ratio. A trial that failed in any file, or that any file lacks, fails.
-    The two trial lists and ``columns`` are passed to `read_scores`, for every system.
+    The two trial lists and ``columns`` are passed to `read_scores`, for every system. Only
+    earlier outputs are replaced, unless ``force`` is given.
 
     >>> fuse(["scores-dev.csv"], ["scores-test.csv"], "fused").fused.hter.value
     0.25
@@ -69,10 +77,9 @@ def fuse(
         raise InputError(
             f"Give one dev and one test file for each system, not {len(dev)} and {len(test)}."
         )
-    outputs = {(out / name).resolve() for name in _FILES}
-    for path in (*dev, *test):
-        if Path(path).resolve() in outputs:
-            raise InputError(f"{path}: the result would replace it. Choose another --out.")
+    given = [Path(path) for path in (*dev, *test, dev_trials, test_trials) if path]
+    for name, kind in _FILES.items():
+        check_output(out / name, kind, force=force, inputs=given)
     tuning = [read_scores(path, trials=dev_trials, columns=columns) for path in dev]
     testing = [read_scores(path, trials=test_trials, columns=columns) for path in test]
     inputs = {t.source: measure(t, d) for t, d in zip(testing, tuning, strict=True)}

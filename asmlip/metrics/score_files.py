@@ -9,6 +9,7 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
+from asmlip.io.outputs import csv_with
 from asmlip.io.table import Table, open_text, read_parts, refuse, write_table
 from asmlip.metrics.layouts import filled_lines, read_columns, score_layout
 from asmlip.metrics.scores import CLIENT, IMPOSTOR, Scores, Template
@@ -27,6 +28,9 @@ _LAYOUTS = (
 _PAIR_COLUMNS = ("enrol", "test", "label", "score")
 _PAIR_ALIASES = {"enroll": "enrol", "target": "label"}
 _HEAD_LINES = 200
+
+
+SCORES = csv_with("a score file", f"fold,{_PROBE},{_REAL},{_CLAIMED}")
 
 
 def read_scores(

@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from asmlip.io.files import replacing
+from asmlip.plots.saving import save_figure
 
 COLUMN = 3.5
 """The width of a paper's column, in inches."""
@@ -40,7 +40,6 @@ _STYLE: dict[Any, Any] = {
 }
 # A paper's Times. Embedding it takes a fraction of the time of DejaVu's, and it is narrower.
 _FOR_PDF: dict[Any, Any] = {"font.sans-serif": ["STIXGeneral"]}
-_UNDATED: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
 @contextmanager
@@ -52,8 +51,8 @@ def drawing(paths: Sequence[Path], width: float, height: float) -> Iterator[Axes
         yield figure.add_subplot()
         for path in paths:
             font = _FOR_PDF if path.suffix == ".pdf" else {}
-            with replacing(path) as draft, matplotlib.rc_context(font):
-                figure.savefig(draft, metadata=_UNDATED.get(path.suffix))
+            with matplotlib.rc_context(font):
+                save_figure(figure, path)
 
 
 def shortened(text: str, most: int) -> str:

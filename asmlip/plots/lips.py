@@ -6,21 +6,22 @@ from typing import Any
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.errors import InputError
-from asmlip.io.files import replacing
+from asmlip.io.outputs import check_output
 from asmlip.lips import LipModel
 from asmlip.lips.profiles import profile_points
 from asmlip.lips.sampling import grid
 from asmlip.lips.shape import INNER, OUTER, from_rows
 from asmlip.plots.overlays import INNER_COLOUR, OUTER_COLOUR, draw_mouth
+from asmlip.plots.saving import FIGURE, save_figure
 
 __all__ = ["draw_mouth", "plot_modes", "plot_profiles"]
 
 _SPREADS = {"−2 s.d.": -2, "mean": 0, "+2 s.d.": 2}
 
 
-def plot_modes(lips: LipModel, path: Path | str) -> None:
+def plot_modes(lips: LipModel, path: Path | str, *, force: bool = False) -> None:
     """Draw the first six shape modes at ±2 standard deviations."""
+    check_output(Path(path), FIGURE, force=force)
     figure, panels = _panels(6, "Shape mode")
     pca = lips.shape.pca
     for (row, mode), panel in np.ndenumerate(panels):
@@ -29,11 +30,12 @@ def plot_modes(lips: LipModel, path: Path | str) -> None:
         panel.fill(shape[OUTER].real, shape[OUTER].imag, fc="#f3dcd6", ec="#b5402f")
         panel.fill(shape[INNER].real, shape[INNER].imag, fc="white", ec="#b5402f")
         panel.plot(shape.real, shape.imag, ".", color="#5c1d14", markersize=2)
-    _save(figure, Path(path))
+    save_figure(figure, Path(path), dpi=130)
 
 
-def plot_profiles(lips: LipModel, path: Path | str) -> None:
+def plot_profiles(lips: LipModel, path: Path | str, *, force: bool = False) -> None:
     """Draw the mean shape filled in from the mean profile, and from six modes at ±2 deviations."""
+    check_output(Path(path), FIGURE, force=force)
     figure, panels = _panels(6, "Profile mode")
     pca, shape = lips.profiles, lips.shape.mean
     # Profiles cross and leave gaps, so a pixel is the weighted mean of the samples near it.
@@ -49,7 +51,7 @@ def plot_profiles(lips: LipModel, path: Path | str) -> None:
         panel.imshow(levels, interpolation="bilinear", **style).set_clip_path(outline)
         for ring, colour in ((OUTER, OUTER_COLOUR), (INNER, INNER_COLOUR)):
             panel.fill(shape[ring].real, shape[ring].imag, fill=False, ec=colour, lw=0.3)
-    _save(figure, Path(path))
+    save_figure(figure, Path(path), dpi=130)
 
 
 def _panels(modes: int, title: str) -> tuple[Any, Array]:
@@ -66,10 +68,3 @@ def _panels(modes: int, title: str) -> tuple[Any, Array]:
     for label, panel in zip(_SPREADS, panels[:, 0], strict=True):
         panel.set_ylabel(label, fontsize=11)
     return figure, panels
-
-
-def _save(figure: Any, path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"):
-        raise InputError(f"{path}: a figure's name must end in .png, .pdf, .svg, .jpg or .eps.")
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=130)

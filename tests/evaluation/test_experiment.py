@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import hmm
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate, export_features, read_scores
 from asmlip.io import read_protocol, write_protocol
 from asmlip.io.names import file_names
+from asmlip.plots.saving import save_figure
 from asmlip.systems import IncrementalSystem
 
 
@@ -43,7 +45,7 @@ def test_each_step_sees_only_its_own_rows(feature_rows, on_files, tmp_path):
     assert result.systems["Spy"].hter.far.total == 4  # two strangers against two speakers
     (figures := tmp_path / "out/figures").mkdir()
     for name in ("epc.pdf", "mine.pdf"):
-        (figures / name).touch()
+        save_figure(Figure(), figures / name)
     evaluate([r for r in rows if r.role != "dev"], [Spy()], tmp_path / "out", report=False)
     assert [path.name for path in figures.iterdir()] == ["mine.pdf"]
     assert not (tmp_path / "out/Spy/scores-dev.csv").exists()

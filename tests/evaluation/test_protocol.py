@@ -7,9 +7,12 @@ import pytest
 
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate
+from asmlip.evaluation.copies import find_copies, lip_sketch
 from asmlip.evaluation.overlap import same_file_problems
 from asmlip.evaluation.protocol import Protocol, cautions, trial_problems
-from asmlip.io import Clip
+from asmlip.io import Clip, read_frames, write_video
+from asmlip.io.grey import resize
+from asmlip.lips import read_mouth
 from asmlip.systems.recordings import feature_fingerprints
 
 
@@ -123,3 +126,23 @@ def test_the_shared_protocols_pass(shared):
     assert paths
     for protocol in map(Protocol.load, paths):
         assert same_file_problems(protocol.rows) + trial_problems(protocol) == []
+
+
+@pytest.mark.parametrize(("crf", "skipped"), [(18, 0), (22, 3)])
+def test_a_copy_that_was_encoded_again_is_refused(video_rows, nearest, tmp_path, crf, skipped):
+    frames = [frame.image for frame in read_frames(video_rows[0].clip)]
+    write_video(tmp_path / "copy.mp4", frames[skipped:], crf=crf)
+    copy = replace(video_rows[0], clip=Clip(tmp_path / "copy.mp4"), id="copy", role="test")
+    with pytest.raises(InputError, match=r"copy shares footage with line 1 .* enroll and test"):
+        evaluate([*video_rows, copy], [nearest()], tmp_path / "out", report=False, jobs=1)
+
+
+def test_real_copies_are_found_and_other_takes_of_the_same_word_are_not(shared, tmp_path):
+    clips = [Clip(path) for path in sorted(shared.glob("data/avletters/[A-F]?_Bill*"))]
+    clips += [Clip(path) for path in sorted(shared.glob("data/grid/s1/*"))[:4]]
+    halved = (resize(frame.image, 144, 180) for frame in read_frames(clips[-1]))
+    write_video(tmp_path / "small.mp4", halved, crf=23)
+    clips.append(Clip(tmp_path / "small.mp4"))
+    sketches = {clip: lip_sketch(read_mouth(clip)) for clip in clips}
+    assert len(clips) == 23
+    assert list(find_copies(sketches, lambda *_: True)) == [(clips[-2], clips[-1])]

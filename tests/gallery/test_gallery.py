@@ -5,6 +5,7 @@ import pytest
 
 from asmlip.errors import InputError
 from asmlip.gallery import Gallery
+from asmlip.gallery.store import transaction
 from asmlip.io import Clip, Row, read_frames, write_video
 from asmlip.lips import load_lips, read_mouth
 from asmlip.systems import make_system
@@ -352,3 +353,19 @@ def test_clips_that_do_not_match_their_name_get_a_warning(people, recording):
     [nobody] = people.enroll("Cy Wren", recording(5)).warnings
     assert "does not match the earlier clips of 'Cy Wren'" in nobody
     assert people.enroll("Di Frost", recording(3, 3)).warnings == ()
+
+
+@pytest.mark.parametrize("name", ["unknown", " Unknown ", "unknown 2"])
+def test_nobody_is_named_as_a_stranger_is(people, recording, name):
+    with pytest.raises(InputError, match="the answer for a stranger"):
+        people.enroll(name, recording(4))
+    with pytest.raises(InputError, match="the answer for a stranger"):
+        people.rename("Ada Quill", name)
+
+
+def test_invisible_differences_make_no_other_speaker(people, recording):
+    assert people.enroll("\u200bAda\u00a0Quill", recording(0, 3)).speaker.name == "Ada Quill"
+    assert people.verify("Ada\u202f Quill", recording(0, 4))[0].speaker == "Ada Quill"
+    with transaction(people.path, write=True) as store:  # as release 0.1.0 could store a name
+        store.put("clips", *store.entries()[2]._replace(speaker="Ed\u00a0Old"))
+    assert people.remove("Ed Old").name == "Ed\u00a0Old"

@@ -15,7 +15,8 @@ import pytest
 
 from asmlip.errors import InputError
 from asmlip.gallery import Gallery
-from asmlip.gallery.store import Store, pack, transaction, unpack
+from asmlip.gallery.packing import pack, unpack
+from asmlip.gallery.store import Store, transaction
 from asmlip.io import Row
 from asmlip.lips import read_mouth
 
@@ -217,3 +218,49 @@ def test_a_damaged_foreign_or_newer_file_is_refused_and_untouched(people, record
             use()
     assert people.path.read_bytes() == content
     assert list(people.path.parent.iterdir()) == [people.path]
+
+
+def test_a_clip_beyond_the_size_of_a_row_is_kept_whole_and_removed_whole(
+    people, recording, monkeypatch
+):
+    monkeypatch.setattr("asmlip.gallery.store._LARGEST_ROW", 50_000)
+    people.enroll("Ed", recording(4))
+    assert sql(people.path, "SELECT count(*) FROM mouths") == [(8 + 3,)]
+    with transaction(people.path) as store:
+        np.testing.assert_array_equal(
+            store.arrays("mouths", 9)["video"], tracked(recording(4)).video
+        )
+    assert people.rebuild() == []
+    people.remove("Ed")
+    assert sql(people.path, "SELECT count(*) FROM mouths") == [(8 * 3,)]
+
+
+def test_a_waiting_writer_says_so_hears_ctrl_c_and_blocks_no_reader(people, recording, capfd):
+    people.identify(recording(0, 3))
+
+    def rename():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with pytest.raises(KeyboardInterrupt):
+            people.rename("Ada Quill", "Ada")
+
+    held, release = processes.Event(), processes.Event()
+
+    def read():
+        with transaction(people.path):
+            held.set()
+            release.wait()
+
+    reader = start(read)
+    held.wait()
+    writer, said = start(rename), ""
+    try:
+        while "waiting for another program" not in said and writer.is_alive():
+            time.sleep(0.05)
+            said += capfd.readouterr().err
+        assert people.identify(recording(0, 3))[0].speaker == "Ada Quill"
+        os.kill(writer.pid, signal.SIGINT)
+        writer.join()
+    finally:
+        release.set()
+        reader.join()
+    assert writer.exitcode == 0 and names(people)[0] == "Ada Quill"

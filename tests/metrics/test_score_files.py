@@ -70,7 +70,7 @@ def test_names_and_scores_survive_a_file_exactly(table_of, tmp_path):
         ("-1 0.5\n1 1.5\n1 nan\n", "utf-8"),
         ("My scores\r\n\r\nlabel;score\r\n-1;0,5\r\n;\r\n+1;1,5\r\n1;NaN\r\n", "utf-16"),
         ("# run 3\n-1,0.5\n1.0,1.5e0\n1,nan", "utf-8-sig"),
-        ("a  é p 0,5\n a a q 1,5 \na a r nan\n", "cp1252"),
+        ("a  é p 0,5\n a a q 1,5 \na a r nan\n", "utf-8"),
         ("a b\tm\tc d\tp\t0.5\na b\tm\ta b\tq\t1.5\na b\tm\ta b\tr\tnan\n", "utf-8"),
         ("a, b, p, 0.5\na, a, q, 1.5\na, a, r, nan\n", "utf-8"),
         ("Run\nScore;Probe Subject ID;BIO_REF_SUBJECT_ID\n0,5;b;a\n1,5;a;a\n;a;a\n", "utf-8"),

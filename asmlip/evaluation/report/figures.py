@@ -9,12 +9,12 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.evaluation.answers import Answers
+from asmlip.evaluation.outputs import FIGURE_FORMATS
 from asmlip.io.names import file_names
 from asmlip.metrics.performance import EPC_WEIGHTS, Performance
 from asmlip.parallel import parallel_map
 from asmlip.plots import curves, scores
 
-_FORMATS = ("svg", "pdf")
 _BINS = 40
 
 
@@ -38,7 +38,9 @@ def draw_figures(
 
     def add(kind: str, draw: Callable[[Sequence[Path]], None], system: str | None = None) -> None:
         stem = kind if system is None else f"{kind}-{names[system]}"
-        drawings.append(Drawing(kind, system, [folder / f"{stem}.{f}" for f in _FORMATS], draw))
+        drawings.append(
+            Drawing(kind, system, [folder / f"{stem}.{f}" for f in FIGURE_FORMATS], draw)
+        )
 
     roc = next(iter(systems.values())).verification.roc
     points = {label: found.verification.roc.curve() for label, found in systems.items()}

@@ -150,7 +150,7 @@ def _pack(folder: Path, pattern: str, into: Path | str | None) -> dict[Path, tup
             raise InputError(f"{files[0]}: this clip's frames exist twice. Move one copy away.")
         count, load = open_images(files)
         path = Path(into) / f"{''.join(values)}.npy"
-        with replacing(path) as draft:
+        with replacing(path, editable=True) as draft:
             np.save(draft, [load(index) for index in range(count)])
         clips[path] = values
     return clips

@@ -1,0 +1,53 @@
+"""Named arrays as a gallery stores them."""
+
+import functools
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from asmlip.arrays import Array, Arrays
+from asmlip.errors import InputError
+
+
+def pack(arrays: Arrays) -> bytes:
+    """Return a line of JSON that lists each name, type and shape, then the arrays' bytes.
+
+    Thousands of these load in the time that a hundred ``.npz`` archives take.
+    """
+    return b"".join(packed_parts(arrays))
+
+
+def packed_parts(arrays: Arrays) -> list[bytes | memoryview]:
+    """Return the pieces that `pack` joins, without copying the arrays."""
+    values = {name: np.asarray(array) for name, array in arrays.items()}
+    if odd := [name for name, array in values.items() if array.dtype.kind in "OV"]:
+        raise InputError(f"A gallery stores arrays of numbers or text, which {odd[0]!r} is not.")
+    header = json.dumps([[name, array.dtype.str, array.shape] for name, array in values.items()])
+    return [
+        f"{header}\n".encode(),
+        *(array.ravel().view(np.uint8).data for array in values.values()),
+    ]
+
+
+def unpack(content: bytes) -> dict[str, Array]:
+    """Undo `pack`."""
+    start = content.index(b"\n") + 1
+    return {
+        # A copy is aligned and writable, as compiled kernels expect.
+        name: np.ndarray(shape, dtype, content, start + offset).copy()
+        for name, dtype, shape, offset in _layout(content[:start])
+    }
+
+
+@functools.lru_cache(maxsize=64)
+def _layout(header: bytes) -> list[tuple[str, np.dtype[Any], list[int], int]]:
+    layout, offset = [], 0
+    for name, code, shape in json.loads(header):
+        dtype = np.dtype(code)
+        if dtype.hasobject:
+            raise InputError("The gallery holds Python objects, which asmlip never stores.")
+        layout.append((name, dtype, shape, offset))
+        offset += dtype.itemsize * math.prod(shape)
+    return layout
