@@ -6,13 +6,15 @@ from pathlib import Path
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.io import Clip, write_landmarks
+from asmlip.io import Clip, read_frames, write_landmarks
 from asmlip.io.clip import as_clip
-from asmlip.lips import LipModel, Track, track
+from asmlip.lips import LipModel, Track
+from asmlip.lips.tracker.choosing import choose_track
+from asmlip.lips.tracker.tracks import take_census
 from asmlip.parallel import parallel_map
 from asmlip.plots.overlays import write_contact_sheet, write_overlay
 
-_CLIPS_A_SHEET = 40
+_STRIPS_A_SHEET = 40
 
 
 def track_clips(
@@ -25,8 +27,9 @@ def track_clips(
 ) -> list[Track | InputError]:
     """Write the clips' landmarks to the CSV file ``out``; return each one's track or error.
 
-    The folder ``overlay`` gets a video of each clip with its contours, and a contact sheet.
-    If no clip can be used, nothing is written.
+    The folder ``overlay`` gets a video of each clip with its contours, and a contact sheet. They
+    show all the faces with their numbers, even of a clip that is refused because none was chosen.
+    If no clip can be used, ``out`` is not written.
     """
     wanted = [as_clip(clip) for clip in clips]
     check_output(Path(out), [clip.path for clip in wanted])
@@ -35,15 +38,13 @@ def track_clips(
     videos = [Path(overlay, name) if overlay else None for name in _video_names(wanted)]
     tasks = list(zip(wanted, videos, strict=True))
     results = list(parallel_map(partial(_track_one, lips), tasks, jobs=jobs, label="Tracking"))
-    done = [
-        (c, r, strip) for c, (r, strip) in zip(wanted, results, strict=True) if isinstance(r, Track)
-    ]
+    done = [(c, r) for c, (r, _) in zip(wanted, results, strict=True) if isinstance(r, Track)]
     if done:
-        write_landmarks(out, ((c.path, t.indices, t.contours, t.confidence) for c, t, _ in done))
-    strips = [(f"{clip}: {found}", strip) for clip, found, strip in done if strip is not None]
-    for page, first in enumerate(range(0, len(strips), _CLIPS_A_SHEET), 1):
+        write_landmarks(out, ((c.path, t.indices, t.contours, t.confidence) for c, t in done))
+    strips = [strip for _, clip_strips in results for strip in clip_strips]
+    for page, first in enumerate(range(0, len(strips), _STRIPS_A_SHEET), 1):
         name = "contact-sheet.png" if page == 1 else f"contact-sheet-{page}.png"
-        write_contact_sheet(strips[first : first + _CLIPS_A_SHEET], Path(overlay or "", name))
+        write_contact_sheet(strips[first : first + _STRIPS_A_SHEET], Path(overlay or "", name))
     return [result for result, _ in results]
 
 
@@ -57,13 +58,22 @@ def check_output(out: Path, inputs: Iterable[Path]) -> None:
 
 def _track_one(
     lips: LipModel | None, task: tuple[Clip, Path | None]
-) -> tuple[Track | InputError, Array | None]:
+) -> tuple[Track | InputError, list[tuple[str, Array]]]:
+    """Return a clip's track or error, and the captioned contact strip of each of its faces."""
     clip, video = task
     try:
-        found = track(clip, lips)
+        census = take_census(read_frames(clip), clip, lips)
     except InputError as error:
-        return error, None
-    return found, write_overlay(clip, found, video) if video else None
+        return error, []
+    faces, strips = census.faces(), []
+    if video and faces:
+        for face, strip in zip(faces, write_overlay(clip, faces, video), strict=True):
+            name = f"{clip}, face {face.number}" if len(faces) > 1 else str(clip)
+            strips.append((f"{name}: {face.track}", strip))
+    try:
+        return choose_track(faces, clip, census.frames), strips
+    except InputError as error:
+        return error, strips
 
 
 def _video_names(clips: Sequence[Clip]) -> list[str]:

@@ -29,7 +29,7 @@ face_option = click.option(
     "--face",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Which of several faces to follow, from 1 at the left.",
+    help="Which of several faces to follow, from 1 in reading order.",
 )
 FORCE_HELP = "Also replace files that are not earlier outputs."
 force_option = click.option("--force", is_flag=True, help=FORCE_HELP)

@@ -40,6 +40,8 @@ def track(
 ) -> None:
     """Find the lip contours in every frame of videos, frame folders or images.
 
+    With several faces in view, the overlay and its contact sheet show their numbers for --face.
+
     \b
     Example:
       asmlip track take1.mp4 take2.mp4 --out tracks.csv --overlay overlays

@@ -4,19 +4,25 @@ from asmlip.lips.model import LipModel, load_lips
 from asmlip.lips.mouth import Mouth
 from asmlip.lips.movement import moving_frames
 from asmlip.lips.profiles import sample_profiles
-from asmlip.lips.tracker.follow import Track, track
+from asmlip.lips.tracker.choosing import track
+from asmlip.lips.tracker.follow import Sighting, follow_faces
 from asmlip.lips.tracker.steady import read_mouth, retrack
+from asmlip.lips.tracker.tracks import Face, Track, track_faces
 from asmlip.lips.training.train import train_lips
 
 __all__ = [
+    "Face",
     "LipModel",
     "Mouth",
+    "Sighting",
     "Track",
+    "follow_faces",
     "load_lips",
     "moving_frames",
     "read_mouth",
     "retrack",
     "sample_profiles",
     "track",
+    "track_faces",
     "train_lips",
 ]

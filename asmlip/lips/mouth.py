@@ -20,6 +20,7 @@ class Mouth:
     confidence: Array  # (T,) from 0 to 1
     coverage: float  # the share of the clip's frames in which the lips were found
     fingerprints: Array  # (N,) uint64, a hash of each decoded frame that shows the lips
+    width: float = 0.0  # the median distance between the corners in the source's pixels, if known
 
     def __len__(self) -> int:
         return len(self.video)

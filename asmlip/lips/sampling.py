@@ -1,5 +1,7 @@
 """Grey levels between pixels. Outside an image, its border is repeated."""
 
+from collections.abc import Sequence
+
 import numba
 import numpy as np
 
@@ -84,6 +86,23 @@ def sample_grids(
     images = np.require(images, np.uint8, ["C", "W"])
     _sample_grids(images, which.astype(np.int64), origins, steps, out)
     return out
+
+
+def sample_each(
+    images: Sequence[Array], origins: Array, steps: Array, size: tuple[int, int]
+) -> Array:
+    """As `sample_grids`, with one patch from each of some separate images."""
+    out = np.empty((len(images), *size), _F)
+    for image, origin, step, patch in zip(
+        images, origins.tolist(), steps.tolist(), out, strict=True
+    ):
+        _sample_grid(for_kernel(image), origin, step, patch)
+    return out
+
+
+def for_kernel(image: Array) -> Array:
+    """Return an image in the one layout that the kernels are compiled for."""
+    return image if image.flags.c_contiguous and image.flags.writeable else image.copy()
 
 
 def warp(image: Array, centre: complex, step: complex, size: tuple[int, int]) -> Array:

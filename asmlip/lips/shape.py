@@ -85,7 +85,9 @@ def fit_shape_model(labelled: Array, distorted: Array) -> ShapeModel:
     """
     first = fit_pca(as_rows(normalise(labelled)), 12)
     rows = as_rows(normalise(distorted))
-    rest = fit_pca(rows - first.rows(first.weights(rows)), 12)
+    residuals = rows - first.rows(first.weights(rows))
+    # Only their directions count, or a few wrong labels would each get a mode.
+    rest = fit_pca(residuals / (np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-6), 12)
     modes = np.vstack([first.modes, rest.modes])
     spread = np.sqrt(np.mean(((rows - first.mean) @ modes.T) ** 2, axis=0))
     deviations = np.concatenate([first.deviations, spread[12:]])

@@ -1,20 +1,22 @@
 """Tracked contours drawn over the video that they came from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from asmlip.arrays import Array
-from asmlip.io import Clip, at_rate, read_frames, write_video
+from asmlip.io import Clip, Frame, at_rate, read_frames, write_video
 from asmlip.io.files import replacing
-from asmlip.lips import Mouth, Track
+from asmlip.lips import Face, Mouth
 from asmlip.lips.crop import around
 from asmlip.lips.sampling import middle
 from asmlip.lips.shape import INNER, OUTER, as_complex, pose
 
 OUTER_COLOUR, INNER_COLOUR = "#39e06b", "#ffc83d"
+NUMBER_COLOUR = "#ff4fd8"
 _TILE, _TILES = (120, 160), 8
 _CAPTION = 20
 
@@ -22,33 +24,67 @@ _CAPTION = 20
 def draw_mouth(mouth: Mouth, frames: int = 4) -> Array:
     """Return an RGB strip of evenly spaced frames of a mouth, with its contours."""
     chosen = _spaced(len(mouth.video), frames)
-    return np.hstack([_draw(mouth.video[k], as_complex(mouth.contours[k]), 2) for k in chosen])
+    return np.hstack([_draw(mouth.video[k], [as_complex(mouth.contours[k])], 2) for k in chosen])
 
 
-def write_overlay(clip: Clip, track: Track, path: Path) -> Array:
-    """Write the clip as a video with its contours, and return a strip for the contact sheet."""
-    rows = {index: row for row, index in enumerate(track.indices.tolist())}
-    points = as_complex(track.contours)
-    # The least sure frame is always among those shown.
-    wanted = {*_spaced(len(rows), _TILES - 1), int(track.confidence.argmin())}
-    tiles: list[Array] = []
+def write_overlay(clip: Clip, faces: Sequence[Face], path: Path) -> list[Array]:
+    """Write the clip as a video with every face's contours; return a contact strip for each.
+
+    Where there are several faces, the video and the first tile of each strip show their numbers.
+    """
+    numbered = len(faces) > 1
+    strips = [_Strip(face, numbered) for face in faces]
 
     def pictures() -> Iterator[Array]:
         for frame in at_rate(read_frames(clip)):
-            row = rows.get(frame.index)
             zoom = np.clip(1, 360 / max(frame.image.shape), 1280 / max(frame.image.shape))
-            if row is None:
-                yield _draw(frame.image, None, zoom, f"{frame.index}: no lips")
-                continue
-            caption = f"{frame.index}: {track.confidence[row]:.2f}"
-            if wanted and row >= min(wanted):
-                wanted.remove(min(wanted))
-                tiles.append(_close_up(frame.image, points[row], caption))
-            yield _draw(frame.image, points[row], zoom, caption)
+            contours, captions, numbers = [], [], {}
+            for strip in strips:
+                strip.add(frame)
+                face = strip.face
+                if (row := _row(face.track.indices, frame)) is not None:
+                    contours.append(as_complex(face.track.contours[row]))
+                    captions.append(f"{face.track.confidence[row]:.2f}")
+                if numbered and (row := _row(face.indices, frame)) is not None:
+                    numbers[face.number] = _forehead(face, row)
+            caption = f"{frame.index}: {' '.join(captions) or 'no lips'}"
+            yield _draw(frame.image, contours, zoom, caption, numbers)
 
     write_video(path, pictures())
-    blank = np.full((*_TILE, 3), 255, np.uint8)
-    return np.hstack(tiles + [blank] * (_TILES - len(tiles)))
+    return [strip.picture() for strip in strips]
+
+
+class _Strip:
+    """Gathers one face's tiles as the frames pass."""
+
+    def __init__(self, face: Face, numbered: bool) -> None:
+        self.face, self.numbered = face, numbered
+        self.overview: list[Array] = []
+        self.close_ups: list[Array] = []
+        self.wanted = set[int]()
+        if found := len(face.track.indices):
+            # The least sure frame is always among those shown.
+            spaced = _spaced(found, _TILES - (2 if numbered else 1))
+            self.wanted = {*spaced, int(face.track.confidence.argmin())}
+
+    def add(self, frame: Frame) -> None:
+        face, track = self.face, self.face.track
+        row = _row(face.indices, frame)
+        needs_overview = not self.overview and (self.numbered or not len(track.indices))
+        if needs_overview and row is not None and row >= (len(face.indices) - 1) // 4:
+            zoom = min(np.divide(_TILE, frame.image.shape))
+            whole = _draw(frame.image, [], zoom, numbers={face.number: _forehead(face, row)})
+            margins = [(0, side - used) for side, used in zip(_TILE, whole.shape, strict=False)]
+            self.overview.append(np.pad(whole, [*margins, (0, 0)], constant_values=255))
+        row = _row(track.indices, frame)
+        if row is not None and self.wanted and row >= min(self.wanted):
+            self.wanted.remove(min(self.wanted))
+            caption = f"{frame.index}: {track.confidence[row]:.2f}"
+            self.close_ups.append(_close_up(frame.image, as_complex(track.contours[row]), caption))
+
+    def picture(self) -> Array:
+        tiles = self.overview + self.close_ups
+        return np.hstack(tiles + [np.full((*_TILE, 3), 255, np.uint8)] * (_TILES - len(tiles)))
 
 
 def write_contact_sheet(strips: Sequence[tuple[str, Array]], path: Path) -> None:
@@ -68,21 +104,39 @@ def _spaced(length: int, count: int) -> list[int]:
     return sorted({int((k + 0.5) * length / count) for k in range(count)})
 
 
+def _row(indices: Array, frame: Frame) -> int | None:
+    row = int(indices.searchsorted(frame.index))
+    return row if row < len(indices) and indices[row] == frame.index else None
+
+
+def _forehead(face: Face, row: int) -> complex:
+    return complex(face.centres[row] - 1.3j * face.sizes[row])
+
+
 def _close_up(image: Array, points: Array, caption: str) -> Array:
     centre, axis = (value.item() for value in pose(points))
     step = 1.6 * abs(axis) / _TILE[1]
     window = around([image], centre, abs(axis)).window(np.array(centre), step, _TILE)
-    return _draw(window, (points - centre) / step + middle(_TILE), 1, caption)
+    return _draw(window, [(points - centre) / step + middle(_TILE)], 1, caption)
 
 
-def _draw(image: Array, points: Array | None, zoom: float, caption: str = "") -> Array:
-    size = [2 * round(side * zoom / 2) for side in image.shape[::-1]]
-    picture = Image.fromarray(image).resize((size[0], size[1])).convert("RGB")
-    pen = ImageDraw.Draw(picture)
-    if points is not None:
-        x = (points.real + 0.5) * size[0] / image.shape[1]
-        y = (points.imag + 0.5) * size[1] / image.shape[0]
+def _draw(
+    image: Array,
+    contours: Sequence[Array],
+    zoom: float,
+    caption: str = "",
+    numbers: Mapping[int, complex] | None = None,
+) -> Array:
+    width, height = (2 * max(round(side * zoom / 2), 1) for side in image.shape[::-1])
+    picture = Image.fromarray(image).resize((width, height)).convert("RGB")
+    pen, scale = ImageDraw.Draw(picture), np.divide((width, height), image.shape[::-1])
+    for points in contours:
+        places = (np.c_[points.real, points.imag] + 0.5) * scale
         for ring, colour in ((INNER, INNER_COLOUR), (OUTER, OUTER_COLOUR)):
-            pen.polygon(np.c_[x, y][ring].ravel().tolist(), outline=colour)
-    pen.text((3, 2), caption, "white", stroke_width=1, stroke_fill="black")
+            pen.polygon(places[ring].ravel().tolist(), outline=colour)
+    outlined: dict[str, Any] = {"stroke_width": 1, "stroke_fill": "black"}
+    for number, place in (numbers or {}).items():
+        x, y = np.maximum(scale * (place.real, place.imag), 10)
+        pen.text((x, y), str(number), NUMBER_COLOUR, anchor="mm", font_size=22, **outlined)
+    pen.text((3, 2), caption, "white", **outlined)
     return np.asarray(picture)

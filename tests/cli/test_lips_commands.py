@@ -32,6 +32,17 @@ def test_track_writes_landmarks_and_overlays_and_goes_on_after_a_bad_clip(cli, c
     assert np.sum(green - red > 100) > 1000
 
 
+def test_the_contact_sheet_numbers_the_faces_of_a_clip_that_needs_a_choice(cli, shared, tmp_path):
+    clip, out = shared / "cases/late-s1-s26.mp4", tmp_path / "tracks.csv"
+    result = cli("track", clip, "--out", out, "--overlay", tmp_path)
+    assert (result.exit_code, out.exists()) == (2, False)
+    assert "--face N" in result.stderr
+    red, green, _ = np.asarray(Image.open(tmp_path / "contact-sheet.png"), int).transpose(2, 0, 1)
+    # Each face's strip starts with the whole frame, 160 pixels wide, and its number on it.
+    first, second = (np.nonzero(strip)[1] for strip in np.split(red - green > 100, 2))
+    assert first.max() < 80 < second.min() < second.max() < 160
+
+
 def test_track_overwrites_neither_a_clip_nor_an_earlier_result_with_nothing(cli, clips, tmp_path):
     content, earlier = clips[0].read_bytes(), tmp_path / "tracks.csv"
     earlier.write_text("corrected by me")

@@ -5,7 +5,12 @@ import pytest
 
 from asmlip.io import Clip, Frame, read_frames, read_landmarks
 from asmlip.lips import load_lips
-from asmlip.lips.tracker.follow import follow
+from asmlip.lips.tracker.choosing import track_frames
+from asmlip.lips.tracker.tracks import take_census
+
+
+def as_frames(video):
+    return (Frame(k, k / 25, np.ascontiguousarray(image)) for k, image in enumerate(video))
 
 
 @pytest.fixture(scope="session")
@@ -28,11 +33,21 @@ def talker(shared):
 
 @pytest.fixture(scope="session")
 def fits(lips):
-    """A function from frames to the tracker's complex contours and confidence."""
+    """A function from frames to each one's complex contour and confidence, or NaN and 0."""
 
     def run(video, **options):
-        frames = (Frame(k, k / 25, np.ascontiguousarray(image)) for k, image in enumerate(video))
-        found = list(follow(frames, Clip(Path("clip.mp4"), **options), lips))
-        return np.array([fit.points for fit in found]), np.array([fit.confidence for fit in found])
+        found = track_frames(as_frames(video), Clip(Path("clip.mp4"), **options), lips)
+        points, confidence = np.full((found.frames, 40), np.nan, complex), np.zeros(found.frames)
+        points[found.indices], confidence[found.indices] = (
+            found.contours @ (1, 1j),
+            found.confidence,
+        )
+        return points, confidence
 
     return run
+
+
+@pytest.fixture(scope="session")
+def faces_in(lips):
+    """A function from frames to their numbered faces."""
+    return lambda video: take_census(as_frames(video), Clip(Path("clip.mp4")), lips).faces()

@@ -8,7 +8,9 @@ from asmlip.lips import appearance
 from asmlip.lips.crop import around
 from asmlip.lips.sampling import grid, sample, warp
 from asmlip.lips.tracker import network
+from asmlip.lips.tracker.convolution import Convolution, convolve
 from asmlip.lips.tracker.edges import describe
+from asmlip.lips.tracker.reducing import Reduced
 
 
 def read(image, points):
@@ -69,6 +71,36 @@ def test_detail_is_a_difference_of_gaussians_of_the_log_image():
         for sigma in (0.7, 2.2)
     )
     np.testing.assert_allclose(found[0], read(fine - coarse, points), atol=1e-4)
+
+
+def slow_convolution(values, layer):
+    size, stride = layer.size, layer.stride
+    tops, lefts = (range(0, side - size + 1, stride) for side in values.shape[:2])
+    patches = [[np.append(values[i : i + size, j : j + size], 1) for j in lefts] for i in tops]
+    return patches @ layer.weights
+
+
+@pytest.mark.parametrize("shape", [(5, 20, 20), (1, 151, 222)])
+def test_convolutions_equal_their_definition(shape):
+    rng = np.random.default_rng(0)
+    first = Convolution(rng.standard_normal((17, 6), np.float32), 4, 2)
+    second = Convolution(rng.standard_normal((55, 3), np.float32), 3, 1)
+    images = rng.normal(size=shape)
+    hidden = (slow_convolution(image[..., None], first).clip(0) for image in images)
+    expected = [slow_convolution(values, second) for values in hidden]
+    np.testing.assert_allclose(convolve((first, second), images), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("factor", [1, 2, 3, 7])
+@pytest.mark.parametrize("corner", [5 + 3j, -9 - 4j, 55 + 44j, -200 + 0j, 300 - 90j])
+def test_reducing_averages_squares_and_repeats_the_border(factor, corner):
+    image = picture(np.random.default_rng(0))
+    part = Reduced([image], np.array([corner]), factor, (6, 11))
+    places = corner + np.arange(11 * factor) + 1j * np.arange(6 * factor)[:, None]
+    squares = places.reshape(6, factor, 11, factor)
+    np.testing.assert_allclose(part.images[0], read(image, squares).mean(axis=(1, 3)), atol=0.501)
+    assert part.outward(np.array([[4 + 2j]])) == pytest.approx(squares[2, :, 4].mean())
+    assert part.inward(np.array([[squares[2, :, 4].mean()]])) == pytest.approx(4 + 2j)
 
 
 def test_back_propagation_agrees_with_finite_differences():

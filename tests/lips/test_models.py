@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -5,7 +7,7 @@ from sklearn.decomposition import PCA
 
 from asmlip.arrays import to_bytes
 from asmlip.errors import InputError
-from asmlip.lips import load_lips, sample_profiles
+from asmlip.lips import load_lips, sample_profiles, track
 from asmlip.lips.model import MODELS
 from asmlip.lips.pca import fit_pca
 from asmlip.lips.profiles import STEPS, normals, residual
@@ -79,8 +81,25 @@ def test_a_saved_model_is_the_same_model(lips, tmp_path):
     assert (again.digest, again.trained_on) == (lips.digest, lips.trained_on)
 
 
+def test_a_file_describes_its_stages(lips, tmp_path):
+    wide, coarse, middle, fine = lips.search
+    other = replace(lips, search=(wide, coarse, replace(middle, size=(21, 27)), middle, fine))
+    other.save(tmp_path / "five.lips")
+    again = load_lips(tmp_path / "five.lips")
+    assert [stage.size for stage in again.search] == [stage.size for stage in other.search]
+    assert again.digest == other.digest
+    np.save(tmp_path / "clip.npy", render_take(0, frames=4).video)
+    found, expected = (track(tmp_path / "clip.npy", model).contours for model in (again, other))
+    assert np.array_equal(found, expected)
+
+
+def test_the_digest_covers_the_stages(lips):
+    wide, *rest = lips.search
+    assert replace(lips, search=(replace(wide, cell=0.13), *rest)).digest != lips.digest
+
+
 def test_the_shipped_model_is_small_and_names_its_people(lips):
-    assert (MODELS / "lips.npz").stat().st_size <= 5e6
+    assert sum((MODELS / f"{name}.npz").stat().st_size for name in ("lips", "detector")) <= 5e6
     assert {"s1", "s34", "london-001"} <= set(lips.trained_on)
 
 
@@ -90,6 +109,9 @@ def test_the_shipped_model_is_small_and_names_its_people(lips):
         ({"lips_format": np.array(99)}, "newer"),
         ({"network_1_0": np.zeros((3, 3))}, "wrong sizes"),
         ({"shape_mean": np.full(80, np.nan)}, "not finite"),
+        ({"stages": np.zeros(3)}, "no search"),
+        ({"anchors_3": np.full(110, 40)}, "stage 3 is impossible"),
+        ({"places_0": np.zeros((5, 2))}, "wrong sizes"),
     ],
 )
 def test_an_unusable_model_is_refused_with_the_cause(lips, tmp_path, change, cause):

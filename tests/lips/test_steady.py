@@ -25,6 +25,8 @@ def test_the_window_is_the_same_however_the_camera_was_held(mouth_of, talker):
     assert np.corrcoef(plain.video.ravel(), other.video.ravel())[0, 1] > 0.97
     centres, axes = pose(as_complex(other.contours))
     assert abs(axes.mean() - 48) < 1.5
+    labelled = np.median(abs(pose(talker("s3")[1][15:45])[1]))
+    assert (plain.width, other.width) == pytest.approx((labelled, 2 * labelled), rel=0.05)
     assert abs(centres.mean() - (47.5 + 35.5j)) < 4
 
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -25,8 +27,24 @@ def test_helen_mouths_are_fitted_closely(shared, lips):
     errors = tracking_error.helen_errors(
         shared / "data/helen-mouths", tracking_error.as_given, lips
     )
-    assert np.median(errors) <= 1.8
-    assert np.mean(errors < 5) >= 0.95
+    assert np.median(errors) <= 1.5
+    assert np.mean(errors < 5) >= 0.96
+
+
+@pytest.mark.parametrize("name", ["t034", "t053", "t058", "t084", "t109"])
+def test_turned_and_blurred_talks_are_followed_and_never_wrongly(shared, lips, monkeypatch, name):
+    monkeypatch.syspath_prepend(Path(tracking_error.__file__).parent)
+    from tracking_in_the_wild import RIGHT, WRONG, clip_misses, talks_labels
+
+    folder, file = shared / "data/talks", f"{name}.mp4"
+    misses = clip_misses(folder / file, talks_labels(folder)[file], lips)
+    assert np.mean(misses <= RIGHT) >= 0.8
+    assert not np.any(misses > WRONG)
+    assert np.median(track(folder / file, lips).confidence) > 0.6
+
+
+def test_an_emblem_is_no_second_face(shared):
+    assert track(shared / "data/talks/t031.mp4").coverage > 0.5
 
 
 def test_every_avletters_speaker_is_followed(shared):

@@ -5,6 +5,7 @@ from asmlip.errors import InputError
 from asmlip.lips import track, train_lips
 from asmlip.lips.sampling import grid, sample
 from asmlip.lips.training import augment
+from asmlip.lips.training.optimiser import orthogonalised
 from asmlip.synthetic import render_take
 
 
@@ -22,7 +23,9 @@ def labelled(folder, speakers, raise_by=0.0):
 
 def miss(lips, landmarks):
     """Return the mean offset of the tracked points from the labels, for each point."""
-    offsets = [track(path, lips).contours - list(own.values()) for path, own in landmarks.items()]
+    offsets = [
+        track(path, lips).contours - list(labels.values()) for path, labels in landmarks.items()
+    ]
     return np.vstack(offsets)
 
 
@@ -47,6 +50,12 @@ def test_labels_that_do_not_fit_their_clip_are_named(tmp_path, lips):
         train_lips({path: {500: labels[0]}}, base=lips)
     with pytest.raises(InputError, match=r"clip\.npy: frame 0's landmarks lie outside"):
         train_lips({path: {0: labels[0] + 500}}, base=lips)
+
+
+def test_an_orthogonal_step_keeps_the_directions_and_makes_their_lengths_equal():
+    matrix = np.random.default_rng(0).normal(size=(30, 8)) * np.arange(1, 9)
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    np.testing.assert_allclose(orthogonalised(matrix), left @ right, atol=1e-3)
 
 
 def test_a_varied_contour_stays_on_the_lips(lips):

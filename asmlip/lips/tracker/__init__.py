@@ -1,1 +1,1 @@
-"""Finding lips, fitting the model to them, following them, and cutting a steady window."""
+"""Finding faces, fitting the lip model to them, following them, and cutting a steady window."""

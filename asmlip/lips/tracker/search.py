@@ -1,6 +1,7 @@
 """Fitting the lip model to pictures: from a nearby start, or from many rough ones."""
 
 from collections.abc import Iterable
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from asmlip.lips.profiles import profile_points, residual
 from asmlip.lips.sampling import sample
 from asmlip.lips.shape import pose
 from asmlip.lips.tracker.network import activations, probability
-from asmlip.lips.tracker.stages import Step, run_stages
+from asmlip.lips.tracker.stages import Stage, Step, run_stages
 
 # Levels of confidence.
 FOUND = 0.15  # a frame counts as showing the lips
@@ -21,13 +22,16 @@ CERTAIN = 0.9  # lips are believed without a face, and no other search is tried
 _FINALISTS = 20
 
 
-def fit(lips: LipModel, images: Array, start: Array, *, far: bool) -> tuple[Array, Array]:
-    """Return the contour and its confidence in each of (N, H, W) images, from one ``start``.
+Start: TypeAlias = Literal["face", "near", "far"]
+"""Where a fit starts: at a face's mouth, within a fifth of a mouth width, or within half of one."""
 
-    The start must be within a fifth of a mouth width, or with ``far`` within half of one.
-    """
-    stages, starts = [0, 1, 2, 3] if far else [1, 2, 3], np.tile(start, (len(images), 1))
-    step = run_stages(stages, lips.search, lips.shape, images, np.arange(len(images)), starts)
+
+def fit(lips: LipModel, images: Array, starts: Array, start: Start) -> tuple[Array, Array]:
+    """Return the contour and its confidence in each of (N, H, W) images, from (N, 40) starts."""
+    stages = lips.search if start == "far" else lips.search[1:]
+    if start == "face":  # which places the mouth so well that the other stages add nothing
+        stages = tuple(stage for stage in stages if stage.feeds_confidence)
+    step = run_stages(stages, lips.shape, images, np.arange(len(images)), starts)
     points = lips.shape.constrain(step.points)
     return points, _confidence(lips, sample(images, profile_points(points)), step)
 
@@ -35,14 +39,14 @@ def fit(lips: LipModel, images: Array, start: Array, *, far: bool) -> tuple[Arra
 def locate(lips: LipModel, image: Array, starts: Array) -> tuple[Array, float]:
     """Return the best contour in one image from any number of rough starts, and its confidence."""
 
-    def run(stages: Iterable[int], points: Array) -> Step:
+    def run(stages: Iterable[Stage], points: Array) -> Step:
         which = np.zeros(len(points), int)
-        return run_stages(stages, lips.search, lips.shape, image[None], which, points)
+        return run_stages(stages, lips.shape, image[None], which, points)
 
     for keep in (3 * _FINALISTS, _FINALISTS):
-        step = run([0], starts)
+        step = run(lips.search[:1], starts)
         starts = step.points[np.argsort(-step.verdict)[:keep]]
-    step = run([1, 2, 3, 3], starts)
+    step = run([*lips.search[1:], lips.search[-1]], starts)
     points = lips.shape.constrain(step.points)
     confidence = _confidence(lips, sample(image[None], profile_points(points)[None])[0], step)
     # Starts that ended in the same place back each other up, and their average is steadier.

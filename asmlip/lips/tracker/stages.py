@@ -1,8 +1,7 @@
 """The steps of the search, from coarse to fine. Each looks at the image and corrects a contour."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,23 +12,25 @@ from asmlip.lips.shape import POINTS, ShapeModel, as_rows, from_rows, pose
 from asmlip.lips.tracker.edges import CHANNELS, describe
 from asmlip.lips.tracker.network import Layers, activations
 
+OUTPUTS = 2 * POINTS + 1
+"""A stage's network gives 80 corrections and a verdict."""
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Stage:
-    """Where a step looks. Lengths are in mouth widths."""
+    """Where a step looks, and the network that it asks. Lengths are in mouth widths."""
 
     cell: float  # the size of the cells that edges are pooled over
     size: tuple[int, int]  # the patch, in rows and columns of cells
     reach: float  # the mean distance from the true contour that the step learns to correct
-    hidden: tuple[int, ...]
     places: Array  # (P,) offsets from the contour points `anchors`, or else from the centre
     anchors: Array | None = None
+    feeds_confidence: bool = False  # whether the confidence network is shown its inputs too
+    layers: Layers = ()  # they end in `OUTPUTS`
 
     @property
-    def layer_shapes(self) -> list[tuple[int, int]]:
-        """The shapes of the network's layers, which end in 80 corrections and a verdict."""
-        sizes = [CHANNELS * len(self.places) + POINTS, *self.hidden, 2 * POINTS + 1]
-        return [(inputs + 1, outputs) for inputs, outputs in pairwise(sizes)]
+    def n_inputs(self) -> int:
+        return CHANNELS * len(self.places) + POINTS
 
     def inputs(self, model: ShapeModel, images: Array, which: Array, points: Array) -> Array:
         """Return what the network is shown for contours in ``images[which]``."""
@@ -52,13 +53,11 @@ class Stage:
         centre, axis = pose(points)
         return centre + axis * model.mean
 
-    def run(
-        self, layers: Layers, model: ShapeModel, images: Array, which: Array, points: Array
-    ) -> "Step":
+    def run(self, model: ShapeModel, images: Array, which: Array, points: Array) -> "Step":
         """Correct (N, 40) contours in ``images[which]``."""
         points = self.start(model, points)
         seen = self.inputs(model, images, which, points)
-        output = activations(layers, seen)[-1]
+        output = activations(self.layers, seen)[-1]
         correction = from_rows(output[:, :-1].clip(-6, 6)) * np.float32(self.reach / 3)
         return Step(points + pose(points)[1] * correction, output[:, -1], seen)
 
@@ -86,31 +85,26 @@ def _along_contour(spacing: float) -> tuple[Array, Array]:
 
 
 STAGES = (
-    Stage(0.12, (14, 17), 0.5, (192, 128), grid(9, 11).ravel() * np.float32(0.18)),
-    Stage(0.08, (16, 20), 0.2, (256, 128), grid(11, 12).ravel() * np.float32(0.115)),
-    Stage(0.06, (19, 25), 0.1, (256, 128), *_along_contour(0.075)),
-    Stage(0.045, (22, 30), 0.09, (256, 128), *_along_contour(0.05)),
+    Stage(0.12, (14, 17), 0.5, grid(9, 11).ravel() * np.float32(0.18)),
+    Stage(0.08, (16, 20), 0.2, grid(11, 12).ravel() * np.float32(0.115), feeds_confidence=True),
+    Stage(0.06, (19, 25), 0.1, *_along_contour(0.075)),
+    Stage(0.045, (22, 30), 0.09, *_along_contour(0.05), feeds_confidence=True),
 )
+"""The stages of a model from scratch. Files of format 1 rely on exactly these."""
 
-_CONFIDENCE_STAGES = (1, 3)
-_CONFIDENCE_INPUTS = sum(STAGES[k].layer_shapes[0][0] - 1 for k in _CONFIDENCE_STAGES)
-CONFIDENCE_SHAPES = [(_CONFIDENCE_INPUTS + 1, 96), (97, 48), (49, 1)]
-"""The layers of the network that tells lips from other things, by a wide and a close view."""
+
+def confidence_inputs(stages: Iterable[Stage]) -> int:
+    return sum(stage.n_inputs for stage in stages if stage.feeds_confidence)
 
 
 def run_stages(
-    stages: Iterable[int],
-    search: Sequence[Layers],
-    model: ShapeModel,
-    images: Array,
-    which: Array,
-    points: Array,
+    stages: Iterable[Stage], model: ShapeModel, images: Array, which: Array, points: Array
 ) -> Step:
-    """Run the numbered stages in turn. After the finest, ``seen`` is what gives the confidence."""
+    """Run stages in turn. The result's ``seen`` is what they give the confidence network."""
     points, seen = points.astype(np.complex64), {}
-    for k in stages:
-        step = STAGES[k].run(search[k], model, images, which, points)
-        points, seen[k] = step.points, step.seen
-    if k == _CONFIDENCE_STAGES[-1]:
-        return step._replace(seen=np.hstack([seen[k] for k in _CONFIDENCE_STAGES]))
-    return step
+    for stage in stages:
+        step = stage.run(model, images, which, points)
+        points = step.points
+        if stage.feeds_confidence:
+            seen[stage] = step.seen
+    return step._replace(seen=np.hstack([step.seen[:, :0], *seen.values()]))

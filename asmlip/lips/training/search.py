@@ -1,74 +1,64 @@
 """Training the search: each stage learns to correct what the stages before it leave."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
 
 from asmlip.arrays import Array
 from asmlip.lips.shape import ShapeModel, as_rows, from_rows, pose
-from asmlip.lips.tracker.network import Adam, Layers, activations, gradients, probability
-from asmlip.lips.tracker.stages import STAGES, Stage
+from asmlip.lips.tracker.network import activations, gradients, probability
+from asmlip.lips.tracker.stages import Stage
+from asmlip.lips.training.examples import Examples
+from asmlip.lips.training.optimiser import Schedule
 
-BATCH = 256
-FEWEST_STEPS = 60
-
-
-@dataclass(frozen=True)
-class Examples:
-    """Pictures to learn from. One without a mouth has a made-up contour to start from."""
-
-    images: Array  # (N, H, W) uint8
-    contours: Array  # (N, 40) complex
-    has_mouth: Array  # (N,) bool
+CHUNK = 256  # contours searched at a time
 
 
 def train_search(
-    search: list[Layers], model: ShapeModel, examples: Examples, passes: int, rate: float, seed: int
+    search: Sequence[Stage], model: ShapeModel, examples: Examples, schedule: Schedule, seed: int
 ) -> None:
     """Train the networks of ``search`` in place, in order."""
     rng = np.random.default_rng(seed)
-    which = np.tile(np.arange(len(examples.images)), 2)
+    _train_stage(search[0], model, examples, None, schedule, rng)
+    # Only the first stage's verdict is used, so the others need no picture without a mouth.
+    which = np.flatnonzero(examples.has_mouth)
     points = shake(examples.contours[which], rng, 0.22)
-    for stage, layers in zip(STAGES, search, strict=True):
-        _train_stage(stage, layers, model, examples, which, points, passes, rate, rng)
-        for part in np.array_split(np.arange(len(which)), len(which) // BATCH + 1):
-            points[part] = stage.run(
-                layers, model, examples.images, which[part], points[part]
-            ).points
+    for before, stage in pairwise(search):
+        for part in np.array_split(np.arange(len(which)), len(which) // CHUNK + 1):
+            points[part] = before.run(model, examples.images, which[part], points[part]).points
+        _train_stage(stage, model, examples, points, schedule, rng)
 
 
 def _train_stage(
     stage: Stage,
-    layers: Layers,
     model: ShapeModel,
     examples: Examples,
-    which: Array,
-    points: Array,
-    passes: int,
-    rate: float,
+    points: Array | None,
+    schedule: Schedule,
     rng: Generator,
 ) -> None:
+    """``points`` are where the earlier stages end in each picture with a mouth, if any do."""
+    which = np.flatnonzero(examples.has_mouth | (points is None))
     truth = examples.contours[which]
-    misses = (points - truth) / pose(truth)[1]
-    misses = misses[examples.has_mouth[which] & (np.abs(misses).mean(axis=1) < stage.reach)]
-    steps = max(passes * len(examples.images) // BATCH, FEWEST_STEPS)
-    optimiser = Adam(layers, rate, steps)
-    for _ in range(steps):
-        batch = rng.integers(len(which), size=BATCH)
-        if stage is STAGES[0]:
-            starts = shake(truth[batch], rng, rng.choice([0.08, 0.22, 0.22, 0.45], (BATCH, 1)))
+    if points is not None:
+        misses = (points - truth) / pose(truth)[1]
+        misses = misses[np.abs(misses).mean(axis=1) < stage.reach]
+    optimiser = schedule.optimiser(stage.layers, len(which))
+    for batch in optimiser.batches(rng):
+        each = len(batch), 1
+        if points is None:
+            starts = shake(truth[batch], rng, rng.choice([0.08, 0.22, 0.22, 0.45], each))
         else:
             starts = _harder(points[batch], truth[batch], misses, rng)
-            starts = shake(
-                starts, rng, rng.choice([0.05, 0.1, 0.15, 0.4], (BATCH, 1)) * stage.reach
-            )
+            starts = shake(starts, rng, rng.choice([0.05, 0.1, 0.15, 0.4], each) * stage.reach)
         starts = stage.start(model, starts)
         inputs = stage.inputs(model, examples.images, which[batch], starts)
-        values = activations(layers, inputs)
+        values = activations(stage.layers, inputs)
         wanted = (truth[batch] - starts) / (pose(starts)[1] * stage.reach)
         slope = _loss_gradient(values[-1], wanted, examples.has_mouth[which[batch]])
-        optimiser.step(gradients(layers, values, slope))
+        optimiser.step(gradients(stage.layers, values, slope))
 
 
 def _harder(points: Array, truth: Array, misses: Array, rng: Generator) -> Array:

@@ -1,0 +1,102 @@
+"""Whose lips a clip is about: the face that was asked for, or the one that dominates."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from asmlip.errors import InputError
+from asmlip.io import Clip, Frame, read_frames
+from asmlip.io.clip import as_clip
+from asmlip.lips.model import LipModel
+from asmlip.lips.tracker.follow import view_of
+from asmlip.lips.tracker.tracks import Face, Track, take_census
+
+DOMINANCE = 1.5
+"""How many times wider than any other a face must be to be chosen unasked."""
+
+_CROSSFADE = 3  # frames in which the faces on both sides of a cut may show together
+
+
+def track(clip: Clip | Path | str, lips: LipModel | None = None) -> Track:
+    """Find the lips in every frame of a clip, or raise InputError if there are none."""
+    return track_frames(read_frames(clip), as_clip(clip), lips)
+
+
+def track_frames(frames: Iterable[Frame], clip: Clip, lips: LipModel | None = None) -> Track:
+    """As `track`, with frames that are already decoded."""
+    census = take_census(frames, clip, lips)
+    return choose_track(census.faces(), clip, census.frames)
+
+
+def choose_track(faces: Sequence[Face], clip: Clip, frames: int) -> Track:
+    """Return the track that a clip of so many ``frames`` stands for, or raise InputError.
+
+    Unless the clip names a face, those beside a much larger one are passed over. The rest must
+    be in view one at a time, as across cuts, and their tracks are joined.
+    """
+    counted = f"{frames} frame{'s' * (frames != 1)}"
+    if not faces:
+        raise InputError(f"{clip}: {_nothing_found(clip, counted)}")
+    if clip.face and clip.view != "mouth":
+        if clip.face > len(faces):
+            raise InputError(f"{clip}: there is no face {clip.face}: only {len(faces)} found.")
+        chosen = [faces[clip.face - 1]]
+    else:
+        chosen = _dominant(faces, clip, frames)
+    tracks = [face.track for face in chosen if len(face.track.indices)]
+    if not tracks:
+        which = f"face {chosen[0].number}" if len(faces) > 1 else "the face"
+        raise InputError(
+            f"{clip}: no lips found on {which} in {counted}. "
+            "They must be uncovered, well lit and turned towards the camera."
+        )
+    return _joined(tracks)
+
+
+def _dominant(faces: Sequence[Face], clip: Clip, frames: int) -> list[Face]:
+    """A face without lips is nobody's rival, but a much smaller one is not taken in its place."""
+    passed_over, rivals = set(), []
+    for first, second in combinations(faces, 2):
+        if first.indices[-1] < second.indices[0] or second.indices[-1] < first.indices[0]:
+            continue
+        _, in_first, in_second = np.intersect1d(first.indices, second.indices, return_indices=True)
+        if len(in_first) <= min(_CROSSFADE, frames // 8):
+            continue
+        ratio = np.median(first.sizes[in_first] / second.sizes[in_second])
+        larger, smaller = (first, second) if ratio > 1 else (second, first)
+        # A passer-by near the camera does not displace somebody who is there throughout.
+        if max(ratio, 1 / ratio) >= DOMINANCE and 2 * len(larger.indices) >= len(smaller.indices):
+            passed_over.add(smaller)
+        elif len(first.track.indices) and len(second.track.indices):
+            rivals.append({first, second})
+    if any(not pair & passed_over for pair in rivals):
+        raise InputError(
+            f"{clip}: it shows more than one face, and none dominates. Choose one with --face N, "
+            f"counting from 1 to {len(faces)} in reading order. "
+            "`asmlip track --overlay DIR` shows the numbers."
+        )
+    return [face for face in faces if face not in passed_over]
+
+
+def _joined(tracks: Sequence[Track]) -> Track:
+    """Put tracks in the order of time. Where two share a frame, the longer has it."""
+    if len(tracks) == 1:
+        return tracks[0]
+    parts, taken = [], np.empty(0, int)
+    for part in sorted(tracks, key=lambda part: -len(part.indices)):
+        free = ~np.isin(part.indices, taken)
+        parts.append((part.indices[free], part.contours[free], part.confidence[free]))
+        taken = np.append(taken, part.indices)
+    indices, contours, confidence = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(indices, kind="stable")
+    return Track(indices[order], contours[order], confidence[order], tracks[0].frames)
+
+
+def _nothing_found(clip: Clip, frames: str) -> str:
+    if view_of(clip) == "face":
+        return f"no face found in {frames}. If the clip shows only the mouth, pass --view mouth."
+    if view_of(clip) == "mouth":
+        return f"no mouth found in {frames}. If the clip shows a whole face, pass --view face."
+    return f"no face or mouth found in {frames}. The speaker must face the camera, well lit."

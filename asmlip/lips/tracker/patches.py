@@ -1,0 +1,36 @@
+"""What the face detector's networks are shown, in training as in use.
+
+A face's pose is its centre, near the tip of the nose, and its axis. The axis points along the
+mouth, and is as long as that face's mouth would typically be wide from the front.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from asmlip.arrays import Array
+from asmlip.lips.sampling import middle, sample_each
+
+PATCH = 32  # pixels on each side
+PROPOSAL_AXIS, REFINER_AXIS = 7.0, 10.0  # the usual length of a face's axis in a patch
+TO_MOUTH = 0.55j  # from a face's centre, in axes
+
+
+def cut_patches(images: Sequence[Array], centres: Array, steps: Array) -> Array:
+    """Return (N, 32, 32) grey levels, one from each image; ``steps`` lead to the next column."""
+    size, halves = (2 * PATCH, 2 * PATCH), steps.astype(complex) / 2
+    fine = sample_each(images, centres - halves * middle(size), halves, size)
+    pairs = fine[:, ::2] + fine[:, 1::2]
+    return (pairs[:, :, ::2] + pairs[:, :, 1::2]) / np.float32(4)
+
+
+def logarithm(levels: Array) -> Array:
+    """Return grey levels on a scale where brighter light only adds a constant."""
+    return np.log((levels + np.float32(12)) / np.float32(100))
+
+
+def standardised(patches: Array) -> Array:
+    """Return the logarithm of (N, H, W) patches, without each one's brightness and contrast."""
+    values = logarithm(patches)
+    values -= values.mean(axis=(1, 2), keepdims=True)
+    return values / np.sqrt(np.mean(values**2, axis=(1, 2), keepdims=True) + np.float32(0.002))

@@ -1,0 +1,114 @@
+"""What training keeps of labelled frames: level crops of the mouth, and of what is not one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from asmlip.arrays import Array
+from asmlip.errors import InputError
+from asmlip.io import Clip, Landmarks, read_frames
+from asmlip.lips.crop import around
+from asmlip.lips.shape import as_complex, as_pairs, normalise, pose
+from asmlip.lips.training.augment import SIZE, SOURCE_SIZE, SOURCE_WIDTH
+from asmlip.parallel import parallel_map
+
+_FRAMES_A_CLIP, _FEWEST_FRAMES, _MOST_FRAMES = 40, 2_000, 20_000
+_MISSES = 16  # crops of each clip that show no mouth
+
+
+@dataclass(frozen=True)
+class Source:
+    """What is kept of one clip or picture."""
+
+    crops: Array  # (N, H, W) level crops round the mouth
+    shapes: Array  # (N, 40) normalised contours
+    elsewhere: Array  # (M, H, W) crops that miss the mouth
+
+
+def read_sources(
+    landmarks: Landmarks, seed: int, jobs: int | None, skipped: Callable[[InputError], None] | None
+) -> list[Source]:
+    """Return a source for each clip. One that cannot be read goes to ``skipped``, or raises."""
+    clips = max(len(landmarks), 1)
+    most = max(min(_FRAMES_A_CLIP, _MOST_FRAMES // clips), _FEWEST_FRAMES // clips, 1)
+    read = partial(_read_source, most=most, seed=seed)
+    sources = []
+    for source in parallel_map(read, landmarks.items(), jobs=jobs, label="Reading"):
+        if isinstance(source, Source):
+            sources.append(source)
+        elif skipped is None:
+            raise source
+        else:
+            skipped(source)
+    if not sources:
+        raise InputError("There is no labelled frame to train on.")
+    return sources
+
+
+def picture_source(image: Array, points: Array, misses: int, rng: np.random.Generator) -> Source:
+    """Return the source of one picture with its (40,) contour, and so many crops that miss it."""
+    centre, axis = (value.item() for value in pose(points))
+    elsewhere = np.empty((misses, *SIZE), np.uint8)
+    for k in range(misses):
+        offset, size = _miss(rng)
+        elsewhere[k] = _level(image, centre + axis * offset, axis * size, SIZE)
+    return Source(
+        _level(image, centre, axis, SOURCE_SIZE)[None], normalise(points)[None], elsewhere
+    )
+
+
+def _miss(rng: np.random.Generator) -> tuple[complex, float]:
+    """Return a place away from the mouth and a size to see it at, both in mouth widths."""
+    kind = rng.random()
+    if kind < 0.45:  # eyes, brows and glasses
+        return complex(rng.uniform(-0.8, 0.8), rng.uniform(-1.75, -1.25)), rng.uniform(0.5, 1.5)
+    if kind < 0.6:  # nostrils, or the chin's edge
+        return complex(rng.normal(0, 0.2), rng.choice([-0.7, 0.9])), rng.uniform(0.4, 0.7)
+    size = rng.lognormal(0.1, 0.5)  # hair, ears and collars
+    offset = complex(rng.uniform(-1.5, 1.5), rng.choice([-1, 1]) * rng.uniform(1.2, 2.4))
+    return offset * max(size, 1), size
+
+
+def _level(image: Array, centre: complex, axis: complex, size: tuple[int, int]) -> Array:
+    return around([image], centre, abs(axis)).window(np.array(centre), axis / SOURCE_WIDTH, size)
+
+
+def _read_source(item: tuple[Path, dict[int, Array]], most: int, seed: int) -> Source | InputError:
+    path, labels = item
+    first = as_pairs(as_complex(labels[min(labels)]))
+    rng = np.random.default_rng([seed, *first.view(np.uint32)[0]])
+    wanted, parts = _choose_frames(labels, most, rng), list[Source]()
+    try:
+        for frame in read_frames(Clip(path)):
+            if frame.index not in wanted:
+                continue
+            points = as_complex(labels[frame.index])
+            centre, (height, width) = points.mean(), frame.image.shape
+            if not (0 <= centre.real < width and 0 <= centre.imag < height):
+                raise InputError(
+                    f"{path}: frame {frame.index}'s landmarks lie outside "
+                    f"its {width}×{height} pixels."
+                )
+            parts.append(picture_source(frame.image, points, 0 if parts else _MISSES, rng))
+            if len(parts) == len(wanted):
+                return _merged(parts)
+        raise InputError(f"{path}: frame {max(wanted)} has landmarks, but the clip ends before it.")
+    except InputError as error:
+        return error
+
+
+def _choose_frames(labels: dict[int, Array], most: int, rng: np.random.Generator) -> set[int]:
+    """Most of a video is a closed mouth, so unusual shapes are likelier to be kept."""
+    indices = np.array(sorted(labels))
+    shapes = normalise(as_complex(np.array([labels[index] for index in indices])))
+    usual = np.median(shapes.real, 0) + 1j * np.median(shapes.imag, 0)
+    novelty = np.abs(shapes - usual).mean(1) + 0.003
+    return set(rng.choice(indices, min(most, len(indices)), False, novelty / novelty.sum()))
+
+
+def _merged(parts: Sequence[Source]) -> Source:
+    fields = ((part.crops, part.shapes, part.elsewhere) for part in parts)
+    return Source(*map(np.concatenate, zip(*fields, strict=True)))

@@ -1,0 +1,1 @@
+"""Training the face detector; `build_detector.py` runs it."""
