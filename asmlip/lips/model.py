@@ -29,7 +29,7 @@ class LipModel:
 
     shape: ShapeModel
     profiles: PCA  # of standardised profiles
-    search: tuple[Stage, ...]  # from coarse to fine; the first is left out for a near start
+    search: tuple[Stage, ...]  # from coarse to fine; a near start leaves out the first
     confidence: Layers  # the network that tells well-fitted lips from anything else
     trained_on: tuple[str, ...]  # speakers
     path: Path | None = None

@@ -22,7 +22,7 @@ class Found(NamedTuple):
 
 
 def find_mouth(lips: LipModel, image: Array, *, thorough: bool = True) -> Found:
-    """Return the best lips that fill at least a third of a picture's width; if ``thorough``, a fifth."""
+    """Return the best lips over a third of a picture wide, or if ``thorough`` over a fifth."""
     height, width = image.shape
     span, best = min(width, 1.8 * height), None
     for shares in (_LARGE, _SMALL) if thorough else (_LARGE,):
