@@ -1,6 +1,6 @@
 """Tracking a batch of clips into a landmarks file, with overlays to check it by."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,11 +8,13 @@ from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import Clip, read_frames, write_landmarks
 from asmlip.io.clip import as_clip
+from asmlip.io.landmarks import LANDMARKS
+from asmlip.io.outputs import check_output
 from asmlip.lips import LipModel, Track
 from asmlip.lips.tracker.choosing import choose_track
 from asmlip.lips.tracker.tracks import take_census
 from asmlip.parallel import parallel_map
-from asmlip.plots.overlays import write_contact_sheet, write_overlay
+from asmlip.plots.overlays import OVERLAY, write_contact_sheet, write_overlay
 
 _STRIPS_A_SHEET = 40
 
@@ -24,36 +26,33 @@ def track_clips(
     overlay: Path | str | None = None,
     lips: LipModel | None = None,
     jobs: int | None = None,
+    force: bool = False,
 ) -> list[Track | InputError]:
     """Write the clips' landmarks to the CSV file ``out``; return each one's track or error.
 
     The folder ``overlay`` gets a video of each clip with its contours, and a contact sheet. They
     show all the faces with their numbers, even of a clip that is refused because none was chosen.
-    If no clip can be used, ``out`` is not written.
+    If no clip can be used, ``out`` is not written. Without ``force``, only earlier landmarks and
+    overlays are replaced.
     """
     wanted = [as_clip(clip) for clip in clips]
-    check_output(Path(out), [clip.path for clip in wanted])
-    if Path(out).is_file() and Path(out).suffix.lower() not in (".csv", ".txt", ""):
-        raise InputError(f"{out}: this file exists and is not CSV. Name a .csv file to write.")
+    inputs = [clip.path for clip in wanted]
     videos = [Path(overlay, name) if overlay else None for name in _video_names(wanted)]
+    sheets = Path(overlay).glob("contact-sheet*.png") if overlay else ()
+    check_output(Path(out), LANDMARKS, force=force, inputs=inputs)
+    for path in filter(None, [*videos, *sheets]):
+        check_output(path, OVERLAY, force=force, inputs=inputs)
     tasks = list(zip(wanted, videos, strict=True))
     results = list(parallel_map(partial(_track_one, lips), tasks, jobs=jobs, label="Tracking"))
     done = [(c, r) for c, (r, _) in zip(wanted, results, strict=True) if isinstance(r, Track)]
     if done:
-        write_landmarks(out, ((c.path, t.indices, t.contours, t.confidence) for c, t in done))
+        tracks = ((c.path, t.indices, t.contours, t.confidence) for c, t in done)
+        write_landmarks(out, tracks, force=force)
     strips = [strip for _, clip_strips in results for strip in clip_strips]
     for page, first in enumerate(range(0, len(strips), _STRIPS_A_SHEET), 1):
         name = "contact-sheet.png" if page == 1 else f"contact-sheet-{page}.png"
         write_contact_sheet(strips[first : first + _STRIPS_A_SHEET], Path(overlay or "", name))
     return [result for result, _ in results]
-
-
-def check_output(out: Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before any work, a file to write that is a folder or one of the inputs."""
-    if out.is_dir():
-        raise InputError(f"{out}: this is a folder. Give the name of a file to write.")
-    if out.resolve() in {path.resolve() for path in inputs}:
-        raise InputError(f"{out}: this is one of the inputs. Choose another name for the output.")
 
 
 def _track_one(

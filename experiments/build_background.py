@@ -1,95 +1,101 @@
-"""Rebuild the default system's shipped background and threshold from GRID and the face stills."""
+"""Rebuild the default system's shipped background, after the network and the lip model.
+
+The projection learns from everybody with several pictures. The scale of scores, and with it the
+threshold, learns only from people whom neither the network nor that projection has seen.
+"""
 
 import argparse
-import tempfile
 from collections import defaultdict
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-from build_lips import labelled, person
+from portraits import is_held_out, mouth_of, read_portraits
 from tracking_error import SHARED
 
-from asmlip.lips import load_lips, moving_frames, read_mouth
-from asmlip.lips.appearance import appearance
-from asmlip.lips.cameras import refilm
+from asmlip.lips import read_mouth
 from asmlip.lips.model import MODELS
-from asmlip.parallel import parallel_map
-from asmlip.systems import Sample
-from asmlip.systems.background import fit_background
-from asmlip.systems.default import Default
+from asmlip.systems.default.background import Background
+from asmlip.systems.default.fitting import STATES, fit_scale, fit_speech
+from asmlip.systems.default.network import unit_length
+from asmlip.systems.default.observations import STEP, Observations, observe
 
-GROUPS = (("s1", "s3", "s4", "s26", "s30", "s33"), ("s2", "s5", "s31", "s32", "s34"))
-"""GRID's speakers in two halves, each held out in turn."""
-
-
-def views(lips, task):
-    """Return a clip's speech, and its appearance as filmed and through simulated cameras."""
-    seed, clip = task
-    rng, mouth = np.random.default_rng(seed), read_mouth(clip, lips)
-    if len(mouth.video) == 1:
-        seen = [mouth, *(refilm(mouth, lips, rng) for _ in range(24))]
-    else:
-        mouth = mouth[moving_frames(mouth)]
-        starts = rng.integers(len(mouth.video) - 5, size=8)
-        seen = [mouth, *(refilm(mouth[start : start + 6], lips, rng) for start in starts)]
-    return mouth, [appearance(view) for view in seen]
+_SHRINKAGE = 3.0  # added to the within-person covariance, as a multiple of its mean variance
+_PIECES = (12, 25, 75)  # frames
 
 
-def gather(data, lips, without=()):
-    """Return the talking people's mouths, and everybody's appearance."""
-    clips = list(labelled(data, without))
-    mouths, talking, still = defaultdict(list), defaultdict(list), defaultdict(list)
-    results = parallel_map(partial(views, lips), enumerate(clips), label="Refilming")
-    for clip, (mouth, rows) in zip(clips, results, strict=True):
-        if len(mouth.video) == 1:
-            still[person(clip)] += rows
-        else:
-            mouths[person(clip)].append(mouth)
-            talking[person(clip)] += rows
-    return mouths, talking, still
+def tight(mouth):
+    """Return the mouth as a clip that ends just beyond the lips would give it."""
+    inside = mouth.video[:, 13:63, 13:83]
+    return replace(mouth, video=np.pad(inside, ((0, 0), (13, 9), (13, 13)), "edge"))
 
 
-def stranger_scores(system, mouths, lips, camera):
-    """Score pieces of a second against each other speaker, enrolled alone from a few such pieces.
+def gather(data):
+    """Return each corpus's people with their observations, whole and in a tight frame."""
+    corpora = defaultdict(lambda: defaultdict(list))
 
-    Everybody is filmed by the same ``camera``, the hardest case: what it adds, they share.
-    """
-    rng, pieces = np.random.default_rng(camera), {}
-    for name, clips in mouths.items():
-        pieces[name] = []
-        for clip in (clips[k] for k in rng.choice(len(clips), 6, replace=False)):
-            start = rng.integers(max(len(clip.video) - 25, 1))
-            piece = clip[start : start + 25]
-            pieces[name].append(
-                refilm(piece, lips, np.random.default_rng(camera)) if camera else piece
-            )
-    probes = {name: [Sample(system.extract(p, lips)) for p in own] for name, own in pieces.items()}
-    scores = []
-    for name, own in pieces.items():
-        samples = [Sample(system.extract_enrolment(piece, lips), name) for piece in own[:2]]
-        shared = system.train(samples)
-        strangers = [probe for other in probes if other != name for probe in probes[other]]
-        scores += system.score(shared, [system.enrol(shared, samples)], strangers)[:, 0].tolist()
-    return scores
+    def add(corpus, person, mouth):
+        corpora[corpus][person].append(observe(mouth))
+        if corpus != "fairface" and is_held_out(person):
+            corpora[f"tight {corpus}"][person].append(observe(tight(mouth)))
+
+    for portrait in read_portraits(data, ("muct", "london", "fairface-1", "fairface-2")):
+        corpus = portrait.person.rpartition("-")[0]
+        if corpus != "fairface" or is_held_out(portrait.person):
+            add(corpus, portrait.person, mouth_of(portrait))
+    for number, clip in enumerate(sorted(data.glob("grid/s*/*.mpg"))):
+        mouth, length = read_mouth(clip), _PIECES[number % len(_PIECES)]
+        start = max(len(mouth) - length, 0) // 2
+        add("grid", clip.parent.name, mouth[start : start + length])
+    return {name: dict(people) for name, people in corpora.items()}
 
 
-def measure_strangers(mouths, talking, still, lips):
-    """Return the mean and deviation of held-out strangers' scores, averaged over cameras."""
-    scores = defaultdict(list)
-    with tempfile.TemporaryDirectory() as scratch:
-        for number, group in enumerate(GROUPS):
-            others = {name: rows for name, rows in talking.items() if name not in group}
-            fit_background(others, still).save(path := Path(scratch, f"{number}.npz"))
-            held_out = {name: mouths[name] for name in group}
-            for camera in range(10):
-                scores[camera] += stranger_scores(
-                    Default(background=str(path)), held_out, lips, camera
-                )
-    fits = [(float(np.mean(own)), float(np.std(own))) for own in scores.values()]
-    print("Strangers' mean and deviation for each camera:", np.round(fits, 3).tolist())
-    return tuple(np.mean(fits, axis=0).tolist())
+def with_projection(corpora, leave_out):
+    """Return a background that has only its mean, projection and spread."""
+    crowd = np.array([clips[0].looks.mean(axis=0) for clips in corpora["fairface"].values()])
+    within = 0
+    for name in ("muct", "london", "grid"):
+        people = [clips for person, clips in corpora[name].items() if not leave_out(person)]
+        looks = [np.vstack([clip.looks for clip in clips]) for clips in people]
+        within += np.mean([np.cov(rows, rowvar=False) for rows in looks], axis=0)
+    within = within / np.mean(np.diag(within)) + _SHRINKAGE * np.eye(len(within))
+    projection = np.linalg.inv(np.linalg.cholesky(within)).T
+    projected = (crowd - crowd.mean(axis=0)) @ projection
+    spread, axes = np.linalg.eigh(np.cov(unit_length(projected), rowvar=False))
+    projection = projection @ axes / np.linalg.norm(projected, axis=1).mean()
+    arrays = (crowd.mean(axis=0), projection, spread.clip(0) / spread.mean())
+    return Background(*(array.astype(np.float32) for array in arrays), None, None, None, ())
+
+
+def as_clips(pictures, count):
+    """Join each ``count`` pictures of a person, whose mean is then as steady as a clip's."""
+    for start in range(0, len(pictures) - count + 1, count):
+        some = pictures[start : start + count]
+        yield Observations(
+            np.vstack([picture.shapes for picture in some]).repeat(STEP, axis=0),
+            np.arange(count).repeat(2) * STEP,
+            np.vstack([picture.looks for picture in some]),
+            np.concatenate([picture.covered for picture in some]),
+        )
+
+
+def threshold_corpora(corpora):
+    """Return the held-out people. MUCT's clips are one light each, and London's one expression."""
+    found = []
+    for name, count in (("muct", 5), ("london", 3), ("grid", None)):
+        for people in (corpora[name], corpora[f"tight {name}"]):
+            held_out = {person: clips for person, clips in people.items() if is_held_out(person)}
+            if count:
+                held_out = {person: list(as_clips(c, count)) for person, c in held_out.items()}
+            found.append({person: clips for person, clips in held_out.items() if clips})
+    return found
+
+
+def build_background(corpora, states=STATES):
+    everybody = corpora["grid"] | corpora["muct"] | corpora["london"]
+    unseen = fit_speech(with_projection(corpora, is_held_out), everybody, states)
+    scale = fit_scale(unseen, threshold_corpora(corpora))
+    return replace(unseen, scale=scale, trained_on=tuple(sorted(everybody)))
 
 
 def main():
@@ -97,10 +103,10 @@ def main():
     parser.add_argument("--data", type=Path, default=SHARED / "data")
     parser.add_argument("--out", type=Path, default=MODELS / "background.npz")
     options = parser.parse_args()
-    lips = load_lips()
-    mouths, talking, still = gather(options.data, lips)
-    strangers = measure_strangers(mouths, talking, still, lips)
-    replace(fit_background(talking, still), strangers=strangers).save(options.out)
+    background = build_background(gather(options.data))
+    background.save(options.out)
+    options.out.chmod(0o644)
+    print(background.scale)
 
 
 if __name__ == "__main__":

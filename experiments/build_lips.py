@@ -96,6 +96,7 @@ def main():
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     build_lips(options.data, options.without, options.examples, options.jobs).save(options.out)
+    options.out.chmod(0o644)
 
 
 if __name__ == "__main__":

@@ -1,97 +1,82 @@
-"""The default system on the five protocols and the other-camera test, or its ablation."""
+"""The default system on the nine protocols and the other-camera test, or its ablation."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from held_out import run_held_out
+from build_background import build_background, gather
 from other_camera import write_other_camera
-from script import markdown, parser_for, print_result
+from script import REAL_PEOPLE, markdown, parser_for, print_result, run, summary
 from tracking_error import SHARED
 
-from asmlip.io import read_protocol, write_protocol
-from asmlip.io.corpora import avletters
-from asmlip.metrics.tables import counts, interval, percent
+from asmlip.io import read_protocol
 from asmlip.systems.default import Default
-from asmlip.systems.sequence import TextIndependent
 
-PROTOCOLS = ("letters", "letters-relit", "sessions", "session-words", "strangers")
-
-
-@dataclass(frozen=True)
-class WithoutHmm(Default):
-    """Every state has the speaker's mean, which leaves a correlation of averages."""
-
-    def enrol(self, shared, samples):
-        model = super().enrol(shared, samples)
-        mean = np.mean([sample.features.mean(axis=0) for sample in samples], axis=0)
-        return model | {"means": np.broadcast_to(mean, model["means"].shape)}
+STUDIO = ("letters", "letters-relit", "sessions", "session-words", "strangers")
 
 
 @dataclass(frozen=True)
-class MovementAlone(TextIndependent):
-    """Luettin's TI models on how the shape changes: nothing of how the mouth looks at rest."""
+class ShortProbes(Default):
+    """Enrols whole clips, and probes with their first frames only."""
 
-    def frames(self, mouth, lips):
-        weights = lips.shape.weights(mouth.contours, 10)
-        return np.hstack([weights - weights.mean(axis=0), np.gradient(weights, axis=0)])
+    frames: int = 1
 
+    def extract(self, mouth, lips):
+        return super().extract(mouth[: self.frames], lips)
 
-ABLATION = {
-    "default": Default(),
-    "no cohort": Default(cohort=False),
-    "no cohort, no HMM": WithoutHmm(cohort=False),
-    "no cohort, no word models": Default(cohort=False, words=False),
-    "no cohort, no simulated cameras": Default(cohort=False, cameras=0),
-    "no cohort, no adaptation to the gallery": Default(cohort=False, adapt=False),
-    "movement alone": MovementAlone(),
-}
+    def extract_enrolment(self, mouth, lips):
+        return super().extract(mouth, lips)
 
 
-def development(options):
-    """Write the design of ``letters.csv`` on the letters E to H, with degraded probes."""
-    clips = {row.clip.path.name: row.clip for row in avletters(options.data / "avletters")}
-    rows = []
-    for row in read_protocol(options.protocols / "letters.csv"):
-        word = "EFGH"["ABCD".index(row.word)]
-        clip = clips[word + row.clip.path.name[1:]]
-        rows.append(replace(row, word=word, clip=clip, id=clip.path.stem))
-    write_protocol(path := options.out / "development" / "letters.csv", rows)
-    return write_other_camera(path, path.parent, seed=1)
+@dataclass(frozen=True)
+class Misaligned(Default):
+    """Gives each of a probe's looks the lip shape of another frame."""
 
+    def extract(self, mouth, lips):
+        order = np.random.default_rng(0).permutation(len(mouth))
+        return super().extract(replace(mouth, contours=mouth.contours[order]), lips)
 
-def cell(rate):
-    return f"{percent(rate.value)} ({counts(rate)}; {interval(rate)})" if rate else ""
+    def extract_enrolment(self, mouth, lips):
+        return super().extract(mouth, lips)
 
 
 def table(options):
-    paths = {name: options.protocols / f"{name}.csv" for name in PROTOCOLS}
+    paths = {name: options.protocols / f"{name}.csv" for name in (*REAL_PEOPLE, *STUDIO)}
     paths["other camera"] = write_other_camera(paths["letters"], options.out / "degraded")
-    if options.ablation:
-        paths = {"E–H, degraded": development(options), **paths}
-    systems = ABLATION if options.ablation else {"default": Default()}
-    results = {
-        name: run_held_out(path, systems, options.out / str(number), options)
-        for number, (name, path) in enumerate(paths.items())
+    rows = [
+        [name, *summary(run(path, ["default"], name, options), "default")]
+        for name, path in paths.items()
+    ]
+    header = ["Rank-1", "EER", "Named", "Misnamed", "Refused", "Strangers named", "Claims passed"]
+    return markdown(["Protocol", *header], rows)
+
+
+def ablation(options):
+    if not (one_state := options.out / "one-state.npz").exists():
+        build_background(gather(options.data), states=1).save(one_state)
+    variants = {
+        "default": Default(),
+        "no HMM: one state": Default(background=str(one_state)),
+        "probes' shapes shuffled": Misaligned(),
+        "no adaptation to the gallery": Default(adapt=False),
+        "probes of 1 frame": ShortProbes(frames=1),
+        "probes of 5 frames": ShortProbes(frames=5),
     }
-    if options.ablation:
-        rows = [
-            [label, *(brief(column[label][0]) for column in results.values())] for label in systems
-        ]
-        return markdown(["Variant", *results], rows)
-    rows = []
-    for name, column in results.items():
-        performance, scores = column["default"]
-        true = scores.probe_speaker[scores.probe] == scores.model_speaker[scores.model]
-        rejected = ~(scores.values[true] >= Default().threshold(0.01))
-        rates = (performance.rank1, performance.eer, performance.hter)
-        rows.append([name, *map(cell, rates), f"{rejected.sum()}/{true.sum()}"])
-    return markdown(["Protocol", "Rank-1", "EER", "HTER", "Under the shipped threshold"], rows)
+    relit = read_protocol(options.protocols / "letters-relit.csv")
+    paths = {name: options.protocols / f"{name}.csv" for name in REAL_PEOPLE[:3]}
+    paths["letters-relit, fold 1"] = [row for row in relit if row.fold == "1"]
+    results = [
+        run(path, variants, f"ablation-{n}", options) for n, path in enumerate(paths.values())
+    ]
+    rows = [[label, *(brief(result.systems[label]) for result in results)] for label in variants]
+    return markdown(["Variant", *paths], rows)
 
 
 def brief(performance):
+    """Return wrong names · EER · Cllr · the median ratio of true claims."""
     wrong = performance.rank1.total - performance.rank1.count
-    return f"{wrong} · {100 * (performance.hter or performance.eer).value:.2f}"
+    typical = np.nanmedian(performance.verification.genuine)
+    return f"{wrong} · {100 * performance.eer.value:.2f} · {performance.cllr:.3f} · {typical:.1f}"
 
 
 if __name__ == "__main__":
@@ -99,5 +84,4 @@ if __name__ == "__main__":
     parser.add_argument("--ablation", action="store_true")
     parser.add_argument("--data", type=Path, default=SHARED / "data")
     parser.add_argument("--protocols", type=Path, default=SHARED / "protocols")
-    parser.add_argument("--models", type=Path, default=Path("results/held-out-models"))
-    print_result(parser, table)
+    print_result(parser, lambda options: (ablation if options.ablation else table)(options))

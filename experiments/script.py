@@ -6,6 +6,9 @@ from pathlib import Path
 
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate
+from asmlip.metrics.tables import counts, interval
+
+REAL_PEOPLE = ("days", "crowd", "talks", "photos")
 
 
 def parser_for(description, out):
@@ -40,6 +43,17 @@ def run(protocol, systems, name, options):
     for note in dict.fromkeys([*result.notes, *(failure.reason for failure in result.failures)]):
         print(f"{name}: {note}", file=sys.stderr)
     return result
+
+
+def summary(result, label):
+    """Return cells for rank-1 and EER, then for what a gallery answers."""
+    scores, answers = result.systems[label], result.answers[label]
+    rates = [
+        f"{rate.value:.{digits}%} ({counts(rate)}; {interval(rate)})"
+        for rate, digits in ((scores.rank1, 1), (scores.eer, 2), (answers.named, 1))
+    ]
+    others = (answers.misnamed, answers.refused, answers.strangers_named)
+    return [*rates, *(counts(r) if r else "" for r in (*others, answers.false_claims_accepted))]
 
 
 def markdown(header, rows):

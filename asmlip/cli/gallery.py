@@ -129,11 +129,13 @@ def _print_enrolment(result: "Enrolment") -> None:
 
 def _print_decision(decision: "Decision", answer: str) -> None:
     figures = f"score {decision.score:.3f}, threshold {decision.threshold:.3f}"
-    click.echo(f"{common.one_line(decision.clip)}: {answer} ({figures})")
+    hint = f". Hint: {decision.hint}." if decision.hint and not decision.accepted else ""
+    click.echo(f"{common.one_line(decision.clip)}: {answer} ({figures}){hint}")
 
 
 def _print_json(decision: "Decision", **more: object) -> None:
-    fields = ("clip", "speaker", "score", "error", "threshold")
+    fields = ("clip", "speaker", "score", "error", "threshold", "seconds", "hint")
+    more["quality"] = decision.quality and vars(decision.quality)
     click.echo(json.dumps({name: getattr(decision, name) for name in fields} | more))
 
 

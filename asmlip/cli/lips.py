@@ -11,8 +11,10 @@ from asmlip.cli.common import (
     UNUSABLE_INPUT,
     complain,
     face_option,
+    force_option,
     jobs_option,
     lips_option,
+    one_line,
     view_option,
 )
 from asmlip.errors import InputError
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 @click.option("--overlay", type=PATH, metavar="DIR", help="Write videos and a contact sheet here.")
 @lips_option
 @jobs_option
+@force_option
 def track(
     clips: tuple[Path, ...],
     out: Path,
@@ -37,6 +40,7 @@ def track(
     overlay: Path | None,
     lips: Path | None,
     jobs: int | None,
+    force: bool,
 ) -> None:
     """Find the lip contours in every frame of videos, frame folders or images.
 
@@ -51,12 +55,14 @@ def track(
     from asmlip.tracking import track_clips
 
     wanted = [Clip(path, view=view, face=face) for path in clips]
-    results = track_clips(wanted, out, overlay=overlay, lips=load_lips(lips), jobs=jobs)
+    results = track_clips(
+        wanted, out, overlay=overlay, lips=load_lips(lips), jobs=jobs, force=force
+    )
     for clip, result in zip(wanted, results, strict=True):
         if isinstance(result, InputError):
             complain(result)
         else:
-            click.echo(f"{clip}: {result}")
+            click.echo(f"{one_line(clip)}: {result}")
     if any(isinstance(result, InputError) for result in results):
         sys.exit(UNUSABLE_INPUT)
 
@@ -74,6 +80,7 @@ def track(
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @jobs_option
+@force_option
 def train_lips(
     files: tuple[Path, ...],
     out: Path,
@@ -82,6 +89,7 @@ def train_lips(
     examples: int | None,
     seed: int,
     jobs: int | None,
+    force: bool,
 ) -> None:
     """Train a lip model on landmarks: CSV files as track writes them, or 68-point .pts files.
 
@@ -95,7 +103,8 @@ def train_lips(
     """
     from asmlip import lips as api
     from asmlip.io import Landmarks, read_landmarks
-    from asmlip.tracking import check_output
+    from asmlip.io.outputs import check_output
+    from asmlip.lips.model import LIP_MODEL
 
     if from_scratch and lips:
         raise click.UsageError("--from-scratch and --lips exclude each other.")
@@ -109,7 +118,7 @@ def train_lips(
             problems.append(error)
     if problems:
         raise InputError("\n".join(map(str, problems)))
-    check_output(out, [*files, *landmarks])
+    check_output(out, LIP_MODEL, force=force, inputs=[*files, *landmarks])
 
     def skip(error: InputError) -> None:
         complain(error)
@@ -119,7 +128,7 @@ def train_lips(
     model = api.train_lips(
         landmarks, base=base, examples=examples, seed=seed, jobs=jobs, skipped=skip
     )
-    model.save(out)
+    model.save(out, force=force)
     click.echo(f"{out}: trained on {len(landmarks) - len(problems)} of {len(landmarks)} clips.")
     if problems:
         sys.exit(UNUSABLE_INPUT)
@@ -129,7 +138,8 @@ def train_lips(
 @click.argument("figure", type=click.Choice(["modes", "profiles"], case_sensitive=False))
 @click.option("--out", required=True, type=PATH, metavar="FILE", help="A .png, .pdf or .svg file.")
 @lips_option
-def plot(figure: str, out: Path, lips: Path | None) -> None:
+@force_option
+def plot(figure: str, out: Path, lips: Path | None, force: bool) -> None:
     """Draw the lip model's shape modes, or its grey-level profiles.
 
     \b
@@ -139,7 +149,7 @@ def plot(figure: str, out: Path, lips: Path | None) -> None:
     from asmlip.lips import load_lips
     from asmlip.plots.lips import plot_modes, plot_profiles
 
-    (plot_modes if figure == "modes" else plot_profiles)(load_lips(lips), out)
+    (plot_modes if figure == "modes" else plot_profiles)(load_lips(lips), out, force=force)
     click.echo(out)
 
 

@@ -156,17 +156,18 @@ def _extract(
                 checked[entry.recording] = check_clip(str(clip), recording)
             if isinstance(read := checked[entry.recording], InputError):
                 raise read
-            for path, enrolment in ((entry.probe, False), (entry.enrolment, True)):
-                if cache.read(path) is None:
-                    features = read.features(system, lips, enrolment=enrolment)
-                    cache.write(path, {"features": features})
+            for path, enrolment in {entry.enrolment: True, entry.probe: False}.items():
+                if (stored := cache.read(path)) is None:
+                    stored = {"features": read.features(system, lips, enrolment=enrolment)}
+                    cache.write(path, stored)
+                refusal = read.refusal_by(system, stored["features"])  # the probe's comes last
         except InputError as error:
             checked.setdefault(entry.recording, error)
             found[label] = error
             continue
         found[label] = replace(
             entry,
-            refusal=read.refusal,
+            refusal=refusal,
             fingerprints=read.recording.fingerprints,
             width=values_a_frame(read.recording),
         )

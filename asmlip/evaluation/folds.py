@@ -94,7 +94,10 @@ class FoldRun:
             recogniser = Recogniser.train(self.system, clips)
             scores, errors = self._score(recogniser, rows)
             refusals = errors | refusals
-        if not (recogniser := with_threshold(recogniser, clips)).decides:
+        if not recogniser.decides:
+            fit = partial(with_threshold, clips=clips)
+            [recogniser] = parallel_map(fit, [recogniser], jobs=1, scheduler=self.scheduler)
+        if not recogniser.decides:
             cause = "the system ships no threshold, and a gallery has too few clips to fit one."
             return FoldAnswers.refused(self.fold, refusals, cause)
         return FoldAnswers.of(self.fold, refusals, recogniser, scores)

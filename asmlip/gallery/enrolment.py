@@ -19,7 +19,6 @@ from asmlip.systems import IncrementalSystem, Sample
 from asmlip.systems.recordings import from_arrays, values_a_frame
 
 _CLIPS_TO_MATCH = 32
-_GOOD_COVERAGE = 0.8
 
 
 class FootageIndex:
@@ -74,10 +73,8 @@ class Enroller:
                 else:
                     new.append(self._insert(store, name, row, clip))
                     probes[str(row.clip)] = Sample(clip.probe, word=new[-1].word)
-                    if (coverage := getattr(clip.clip.recording, "coverage", 1)) < _GOOD_COVERAGE:
-                        warnings.append(
-                            f"{row.clip}: the lips were found in only {coverage:.0%} of its frames."
-                        )
+                    if clip.clip.hint:
+                        warnings.append(f"{row.clip}: {clip.clip.hint}.")
             if new and self._recogniser and self._recogniser.decides:
                 warnings += _mismatches(self._recogniser, name, probes)
             if new:

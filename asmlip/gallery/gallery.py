@@ -13,7 +13,7 @@ from asmlip.gallery import checking, models, rebuilding
 from asmlip.gallery.enrolment import Enroller
 from asmlip.gallery.file import GalleryFile
 from asmlip.gallery.people import find_clip, known, name_to_store, speakers_of, tidy_word
-from asmlip.gallery.reading import read_clips, score_clips
+from asmlip.gallery.reading import Refusal, read_clips, score_clips
 from asmlip.gallery.results import Check, Decision, Enrolment, Rates, Speaker
 from asmlip.gallery.setup import Setup, record
 from asmlip.gallery.store import compact
@@ -268,14 +268,26 @@ class Gallery:
         decisions = []
         for clip, result in zip(clips, score_clips(recogniser, read), strict=True):
             if isinstance(result, InputError):
-                decisions.append(Decision(str(clip), None, None, threshold, error=str(result)))
+                seen = (result.seconds, result.quality) if isinstance(result, Refusal) else ()
+                decisions.append(Decision(str(clip), None, None, threshold, (), str(result), *seen))
                 continue
-            _, scores = result
+            checked, scores = result
             ranked = np.argsort(-scores)[:top] if claimed is None else [names.index(claimed)]
             best = tuple((names[k], float(scores[k])) for k in ranked if np.isfinite(scores[k]))
             speaker = names[ranked[0]] if decide(scores[None], far)[0, ranked[0]] else None
             score = best[0][1] if best else None
-            decisions.append(Decision(str(clip), speaker, score, threshold, best))
+            decisions.append(
+                Decision(
+                    str(clip),
+                    speaker,
+                    score,
+                    threshold,
+                    best,
+                    None,
+                    checked.seconds,
+                    checked.quality,
+                )
+            )
         return decisions
 
 

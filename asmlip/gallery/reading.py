@@ -13,6 +13,7 @@ from asmlip.gallery.setup import Setup
 from asmlip.io import Clip
 from asmlip.parallel import parallel_map
 from asmlip.recognition import CheckedClip, Recogniser, read_clip
+from asmlip.recognition.quality import Quality
 from asmlip.recognition.recogniser import PROBES_AT_ONCE
 from asmlip.systems import Sample
 
@@ -25,11 +26,24 @@ class Accepted(NamedTuple):
     enrolment: Array
 
 
+class Refusal(InputError):
+    """A clip that could be read and is refused, with what was measured of it."""
+
+    def __init__(self, message: str, seconds: float = 0.0, quality: Quality | None = None) -> None:
+        super().__init__(message)
+        self.seconds, self.quality = seconds, quality
+
+
 def accept(setup: Setup, clip: CheckedClip, *, enrol: bool) -> Accepted:
     """Extract a clip's features, or raise InputError with its refusal."""
-    if clip.refusal:
-        raise InputError(clip.refusal)
-    probe = clip.features(setup.system, setup.lips)
+    try:
+        if clip.refusal:
+            raise InputError(clip.refusal)
+        probe = clip.features(setup.system, setup.lips)
+        if refusal := clip.refusal_by(setup.system, probe):
+            raise InputError(refusal)
+    except InputError as error:
+        raise Refusal(str(error), clip.seconds, clip.quality) from None
     if enrol and setup.system.augments:
         return Accepted(clip, probe, clip.features(setup.system, setup.lips, enrolment=True))
     return Accepted(clip, probe, probe)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from asmlip.recognition.quality import Quality, hint
+
 
 @dataclass(frozen=True)
 class EnrolledClip:
@@ -47,6 +49,13 @@ class Decision:
     threshold: float | None
     candidates: tuple[tuple[str, float], ...] = ()  # names and scores, the best first
     error: str | None = None  # why the clip was refused
+    seconds: float | None = None  # usable ones; None if the clip could not be read
+    quality: Quality | None = None
+
+    @property
+    def hint(self) -> str | None:
+        """What is poor about the clip and may explain an "unknown", or None if nothing is."""
+        return None if self.seconds is None else hint(self.quality, self.seconds)
 
     @property
     def accepted(self) -> bool:

@@ -1,7 +1,9 @@
 """The system and lip model behind a gallery's features, which must be those behind a probe's."""
 
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 from asmlip.arrays import Arrays
@@ -11,6 +13,7 @@ from asmlip.gallery.store import Store
 from asmlip.lips import LipModel, load_lips
 from asmlip.recognition.revision import revision_of, same_revision
 from asmlip.systems import System, make_system
+from asmlip.systems.default import Default
 from asmlip.systems.registry import settings_of, spec_of
 
 
@@ -33,9 +36,10 @@ class Setup:
             lips = _stored_lips(store) if store else load_lips()
         else:
             lips = LipModel.from_arrays(lips.to_arrays())  # exactly as it will be read back
-        if isinstance(system, str):
-            return cls(make_system(system), lips, system.strip())
-        return cls(system, lips, spec_of(system))
+        chosen = make_system(system) if isinstance(system, str) else system
+        if isinstance(chosen, Default) and chosen.background:  # for commands in other folders
+            system = chosen = replace(chosen, background=str(Path(chosen.background).resolve()))
+        return cls(chosen, lips, system.strip() if isinstance(system, str) else spec_of(chosen))
 
     @property
     def name(self) -> str:
@@ -110,7 +114,13 @@ class Setup:
 
 def record(store: Store) -> dict[str, Any]:
     """Return what `Setup.save` wrote."""
-    return json.loads(store.get("meta", "setup"))
+    recorded = json.loads(store.get("meta", "setup"))
+    if recorded["spec"] and recorded["system"] == "Default" and "cameras" in recorded["settings"]:
+        # Release 0.1.0's default had simulated cameras, and backgrounds for other features.
+        name, _, written = recorded["spec"].partition(":")
+        kept = [s for s in written.split(",") if re.match(r"\s*(adapt|cohort|words)", s, re.I)]
+        recorded["spec"] = f"{name}:{','.join(kept)}" if kept else name
+    return recorded
 
 
 def _stored_spec(store: Store) -> str:

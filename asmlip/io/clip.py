@@ -23,7 +23,7 @@ FRAME_RATE = 25.0
 class Clip:
     """A video, folder of frames, image or array, or the part ``[start, end)`` of one in seconds.
 
-    ``face`` chooses among several faces, counting from 1 at the left. ``fps`` is the frame rate of
+    ``face`` chooses among several faces, from 1 in reading order. ``fps`` is the frame rate of
     a folder or array, which has no timestamps of its own.
     """
 

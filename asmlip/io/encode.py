@@ -15,7 +15,12 @@ _CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", 
 
 
 def write_video(
-    path: Path | str, images: Iterable[Array], *, rate: float = 25.0, crf: int = 18
+    path: Path | str,
+    images: Iterable[Array],
+    *,
+    rate: float = 25.0,
+    crf: int = 18,
+    comment: str = "",
 ) -> None:
     """Write uint8 images of one size, grey (H, W) or RGB (H, W, 3), as H.264.
 
@@ -36,6 +41,8 @@ def write_video(
     layout = "yuv444p" if height % 2 or width % 2 else "yuv420p"
     reformatter = VideoReformatter()
     with replacing(path) as draft, av.open(f"file:{draft}", "w", format=kind) as video:
+        if comment:
+            video.metadata["comment"] = comment
         options = {"crf": str(crf), "preset": "veryfast", "threads": "1"}
         stream = video.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
         stream.height, stream.width, stream.pix_fmt = height, width, layout

@@ -12,12 +12,14 @@ import numpy as np
 from asmlip.arrays import Array, Arrays, from_bytes, to_bytes
 from asmlip.errors import InputError
 from asmlip.io.files import open_file, replacing
+from asmlip.io.outputs import check_output, marked
 from asmlip.lips.pca import PCA
 from asmlip.lips.shape import POINTS, ShapeModel, as_complex, as_pairs
 from asmlip.lips.tracker.network import Layers, layer_shapes
 from asmlip.lips.tracker.stages import OUTPUTS, STAGES, Stage, confidence_inputs
 
 FORMAT = 2
+LIP_MODEL = marked("a lip model", rb"lips_format\.npy")
 MODELS = Path(__file__).resolve().parents[1] / "models"
 _PCA_PARTS = ("mean", "modes", "deviations")
 _LARGEST_PATCH = 128  # cells on a side
@@ -73,8 +75,9 @@ class LipModel:
             raise ValueError("its arrays have the wrong sizes")
         return cls(ShapeModel(shape), profiles, search, confidence, names, path)
 
-    def save(self, path: Path | str) -> None:
-        """Write the model as an ``.npz`` archive under exactly this name."""
+    def save(self, path: Path | str, *, force: bool = False) -> None:
+        """Write an ``.npz`` archive under exactly this name, over a lip model or with ``force``."""
+        check_output(Path(path), LIP_MODEL, force=force)
         with replacing(Path(path)) as draft:
             draft.write_bytes(to_bytes(self.to_arrays()))
 

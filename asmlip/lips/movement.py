@@ -9,8 +9,10 @@ from asmlip.lips.shape import as_complex, normalise
 
 _CHUNK = 500
 _REACH = 10  # frames on each side in which movement counts
-_LEAST_SHAPE_CHANGE = 0.05  # mouth widths
-_LEAST_PICTURE_CHANGE = 0.18  # of the contrast round the lips
+_LEAST_SHAPE_CHANGE = 0.02  # mouth widths
+_LEAST_PICTURE_CHANGE = 0.14  # of the contrast round the lips
+_CELLS, _LIPS, _ROUND_THE_LIPS = (16, 24), np.s_[:, 5:12, 5:19], np.s_[:, 2:14, 3:21]
+_MISFIT = 0.3  # the share of a flat picture's movement that its linear model may miss
 
 
 def moving_frames(mouth: Mouth) -> Array:
@@ -29,7 +31,7 @@ def _changes(mouth: Mouth) -> tuple[Array, Array]:
     heights = heights.reshape(-1, 2, 3).mean(axis=2)  # of the outer and the inner contour
     heights = np.median(_windows(heights, 1), axis=-1)
     spread = np.ptp(_windows(heights, _REACH), axis=-1).max(axis=1)
-    return spread, _windows(_deformation(mouth.video), _REACH - 4).max(axis=-1)
+    return spread, _windows(_deformation(mouth.video), _REACH - 2).max(axis=-1)
 
 
 def _windows(values: Array, reach: int) -> Array:
@@ -38,11 +40,11 @@ def _windows(values: Array, reach: int) -> Array:
 
 
 def _deformation(video: Array) -> Array:
-    """Return the change over 8 frames that moving, blurring or relighting cannot explain."""
-    rows, columns = _pooling(video.shape[1], 12), _pooling(video.shape[2], 18)
+    """Return the change of the lips over 4 frames that moving, blurring or light cannot explain."""
+    rows, columns = map(_pooling, video.shape[1:], _CELLS)
     parts = len(video) // _CHUNK + 1
     small = np.concatenate([rows @ part @ columns.T for part in np.array_split(video, parts)])
-    pairs = np.array_split(_windows(small, 4), parts)
+    pairs = np.array_split(_windows(small, 2), parts)
     return np.concatenate([_unexplained(pair[..., 0], pair[..., -1]) for pair in pairs])
 
 
@@ -54,12 +56,18 @@ def _unexplained(before: Array, after: Array) -> Array:
     y, x = np.meshgrid(
         *(np.linspace(-1, 1, n, dtype=np.float32) for n in mean.shape[1:]), indexing="ij"
     )
-    causes = [image * w for image in (dx, dy, mean, np.ones_like(mean)) for w in (1, x, y)]
-    basis = np.stack([*causes, blur], axis=1).reshape(len(mean), 13, -1)
+    moves = [slope * w for slope in (dx, dy) for w in (1, x, y)]
+    tilts = [(dx * x + dy * y) * w for w in (x, y)]
+    lights = [image * w for image in (mean, np.ones_like(mean)) for w in (1, x, y)]
+    causes = [*moves, *tilts, *lights, blur]
+    basis = np.stack(causes, axis=1).reshape(len(mean), len(causes), -1)
     change = (after - before).reshape(len(mean), -1, 1)
-    gram = basis @ basis.transpose(0, 2, 1) + np.eye(13, dtype=np.float32)
-    rest = change - basis.transpose(0, 2, 1) @ np.linalg.solve(gram, basis @ change)
-    return rest.std(axis=(1, 2)) / (mean.std(axis=(1, 2)) + 1)
+    gram = basis @ basis.transpose(0, 2, 1) + np.eye(len(causes), dtype=np.float32)
+    amounts = np.linalg.solve(gram, basis @ change).transpose(0, 2, 1)
+    rest = after - before - (amounts @ basis).reshape(mean.shape)
+    moved = amounts[..., : len(moves)] @ basis[:, : len(moves)]
+    variance = np.mean(rest[_LIPS] ** 2, axis=(1, 2)) - _MISFIT**2 * moved.var(axis=(1, 2))
+    return np.sqrt(variance.clip(0)) / (mean[_ROUND_THE_LIPS].std(axis=(1, 2)) + 1)
 
 
 def _pooling(size: int, cells: int) -> Array:

@@ -42,7 +42,7 @@ class Unmatched:
 class Fusion:
     """The results of `fuse`."""
 
-    inputs: dict[str, Performance]  # by test file, each on its file trials
+    inputs: dict[str, Performance]  # by test file, each on its own trials
     fused: Performance
     weights: dict[str, list[float]]  # by fold: one for each input, then the offset
     unmatched: list[Unmatched]

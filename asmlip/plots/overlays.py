@@ -6,14 +6,19 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from asmlip.arrays import Array
 from asmlip.io import Clip, Frame, at_rate, read_frames, write_video
 from asmlip.io.files import replacing
+from asmlip.io.outputs import marked
 from asmlip.lips import Face, Mouth
 from asmlip.lips.crop import around
 from asmlip.lips.sampling import middle
 from asmlip.lips.shape import INNER, OUTER, as_complex, pose
+
+_MARK = "asmlip overlay"
+OVERLAY = marked("an overlay", _MARK.encode())
 
 OUTER_COLOUR, INNER_COLOUR = "#39e06b", "#ffc83d"
 NUMBER_COLOUR = "#ff4fd8"
@@ -50,7 +55,7 @@ def write_overlay(clip: Clip, faces: Sequence[Face], path: Path) -> list[Array]:
             caption = f"{frame.index}: {' '.join(captions) or 'no lips'}"
             yield _draw(frame.image, contours, zoom, caption, numbers)
 
-    write_video(path, pictures())
+    write_video(path, pictures(), comment=_MARK)
     return [strip.picture() for strip in strips]
 
 
@@ -96,8 +101,10 @@ def write_contact_sheet(strips: Sequence[tuple[str, Array]], path: Path) -> None
     for row, (caption, strip) in enumerate(strips):
         ImageDraw.Draw(sheet).text((4, row * pitch + 3), " ".join(caption.split()), "black", font)
         sheet.paste(Image.fromarray(strip), (0, row * pitch + _CAPTION))
+    notes = PngInfo()
+    notes.add_text("Software", _MARK)
     with replacing(path) as draft:
-        sheet.save(draft)
+        sheet.save(draft, pnginfo=notes)
 
 
 def _spaced(length: int, count: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import FRAME_RATE, Clip
 from asmlip.lips import LipModel, Mouth, moving_frames
+from asmlip.recognition.quality import Quality, hint
 from asmlip.systems import System
 from asmlip.systems.recordings import Recording
 
@@ -37,6 +39,25 @@ class CheckedClip:
             return system.features_of(self.recording[self.usable], lips, enrolment=enrolment)
         except InputError as error:
             raise InputError(f"{self.source}: {error}") from None
+
+    def refusal_by(self, system: System, features: Array) -> str | None:
+        """Return `refusal`, or else the system's own reason to refuse the clip's ``features``."""
+        if self.refusal or not (cause := system.refusal(features)):
+            return self.refusal
+        return f"{self.source}: {cause}"
+
+    @cached_property
+    def quality(self) -> Quality | None:
+        """The quality of the picture, or None for a feature file."""
+        return Quality.of(self.recording) if isinstance(self.recording, Mouth) else None
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / FRAME_RATE
+
+    @property
+    def hint(self) -> str | None:
+        return hint(self.quality, self.seconds)
 
 
 def read_clip(clip: Clip, system: System, lips: LipModel) -> CheckedClip:

@@ -96,6 +96,9 @@ class Recogniser:
         words = self.words | {name: {clip.word for clip in clips}}
         return replace(self, shared=shared, models=models, words=words, totals=totals)
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_scorers": {}}  # a worker prepares its own
+
     def candidates(self, word: str | None) -> list[str]:
         """Return the speakers that a clip of ``word`` can be compared with."""
         if self.system.needs_word:

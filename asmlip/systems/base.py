@@ -54,6 +54,10 @@ class System(ABC):
         """Return the features of an enrolment or background clip, which may be augmented."""
         return self.extract(mouth, lips)
 
+    def refusal(self, features: Array) -> str | None:
+        """Say why a gallery should refuse a clip with these features. It can still be scored."""
+        return None
+
     def train(self, samples: Sequence[Sample]) -> Arrays:
         """Learn what speakers share from the enrolment and background clips."""
         return {}

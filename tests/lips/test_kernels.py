@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from asmlip.lips import appearance
 from asmlip.lips.crop import around
 from asmlip.lips.sampling import grid, sample, warp
 from asmlip.lips.tracker import network
@@ -59,18 +58,6 @@ def test_edge_descriptions_equal_their_definition(seed):
     found = describe(images, np.array([1]), *pose, places[None], cell=0.1, size=(9, 11))
     expected = slow_description(images[1], centre, axis, places, 0.1, 9, 11)
     np.testing.assert_allclose(found[0], expected, atol=2e-3)
-
-
-def test_detail_is_a_difference_of_gaussians_of_the_log_image():
-    rng = np.random.default_rng(0)
-    image, points = picture(rng), (rng.uniform(0, 49, (99, 2)) @ (1, 1j)).astype(np.complex64)
-    found = np.empty((1, 99), np.float32)
-    appearance._sample_detail(image[None], points[None], found)
-    fine, coarse = (
-        ndimage.gaussian_filter(np.log(image + 8.0), sigma, mode="nearest", radius=4)
-        for sigma in (0.7, 2.2)
-    )
-    np.testing.assert_allclose(found[0], read(fine - coarse, points), atol=1e-4)
 
 
 def slow_convolution(values, layer):

@@ -100,3 +100,9 @@ def test_speech_moves_and_a_long_pause_does_not(mouth_of, talker):
 def test_every_spoken_letter_moves(shared):
     for clip in sorted((shared / "data/avletters").glob("E2_*")):
         assert moving_frames(read_mouth(clip)).mean() > 0.7, clip
+
+
+def test_lips_that_barely_part_in_few_frames_move(shared):
+    for name in ("e004", "e008", "e012"):
+        clip = Clip(shared / f"data/essex/{name}.mp4", start=0.4)
+        assert moving_frames(read_mouth(clip)).all(), name

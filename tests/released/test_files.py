@@ -53,3 +53,17 @@ def test_the_papers_systems_give_the_same_scores(released, expected):
     for label, scores in expected["scores"].items():
         found = result.systems[label].verification.scores.values
         np.testing.assert_allclose(found, scores, atol=2e-3 * np.ptp(scores), err_msg=label)
+
+
+@pytest.mark.parametrize("name", ["default", "calibrated", "settings"])
+def test_a_default_gallery_moves_to_todays_default_once(released, capsys, name):
+    fresh = Gallery("fresh", system="default:words=no" if name == "settings" else None)
+    fresh.enroll_list(row for row in read_protocol("protocol.csv") if row.role == "enroll")
+    clips = [row.clip for row in probes()]
+    for says_so in (True, False):
+        decisions = Gallery(f"{name}.gallery").identify(clips)
+        assert ("Rebuilding them" in capsys.readouterr().err) == says_so
+        assert [decision.speaker for decision in decisions] == [row.speaker for row in probes()]
+    expected = [decision.score for decision in fresh.identify(clips)]
+    assert [decision.score for decision in decisions] == pytest.approx(expected, rel=0.25)
+    assert Gallery(f"{name}.gallery").check().rates.far == (0.05 if name == "calibrated" else 0.01)

@@ -1,0 +1,1 @@
+"""Training the appearance network with PyTorch. `build_network.py` is the command."""
