@@ -46,7 +46,7 @@ def hint(quality: Quality | None, seconds: float) -> str | None:
     if quality:
         if 0 < quality.mouth_width < 24:
             faults.append(f"the mouth is only {quality.mouth_width:.0f} pixels wide: come closer")
-        elif quality.sharpness < 0.125:
+        elif quality.sharpness < 0.1:
             faults.append("the picture is blurred: focus it, or compress it less")
         if quality.brightness < 40:
             faults.append("the mouth is dark: add light")

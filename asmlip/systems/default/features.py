@@ -10,7 +10,7 @@ from asmlip.systems.default.background import Background
 from asmlip.systems.default.network import DIMENSIONS, unit_length
 from asmlip.systems.default.observations import SHAPE_DIMENSIONS, STEP, Observations
 
-_COVERED = 1.0  # log odds
+_COVERED = 0.0  # log odds
 _LEAST_POSTERIOR = 0.02  # so that a look may still choose a state that the shape speaks against
 
 

@@ -22,7 +22,6 @@ _OFFSET_RELEVANCE = 20.0  # looks that an offset of zero counts for
 _GALLERIES = 16  # of each size
 _MOST_PROBES = 64  # for each gallery
 _FEWEST_STRANGERS = 2
-_FADE = 2  # how fast a corpus loses weight in galleries that are larger than itself
 _TAIL = (0.9, 0.99)  # the quantiles of strangers' similarities that a normal is laid through
 
 
@@ -51,11 +50,7 @@ def fit_speech(background: Background, people: People, states: int = STATES) -> 
 
 
 def fit_scale(background: Background, corpora: Sequence[People]) -> ScoreScale:
-    """Fit the scale to galleries drawn from each corpus, whose people share a way of filming.
-
-    Strangers' similarities are averaged over the corpora. Where a corpus is too small for a size
-    of gallery, its figures fall as those of the others do, and count for less.
-    """
+    """Fit the scale to galleries drawn from each corpus, whose people share a way of filming."""
     from sklearn.linear_model import LogisticRegression
 
     rng, found = np.random.default_rng(0), list[tuple[int, Trials]]()
@@ -69,15 +64,7 @@ def fit_scale(background: Background, corpora: Sequence[People]) -> ScoreScale:
         trials = [_trials(background, people, size, rng) for size in sizes]
         tail[: len(sizes)] = [np.quantile(t.similarities[~t.true], _TAIL) for t in trials]
         found += zip(sizes, trials, strict=True)
-    for step in range(1, len(GALLERY_SIZES)):
-        now, before, measured = tails[:, step], tails[:, step - 1], ~np.isnan(tails[:, step, 0])
-        change = (now - before)[measured].mean(axis=0) if measured.any() else 0
-        now[~measured] = before[~measured] + change
-    counts = np.array([[len(people)] for people in corpora])
-    weights = np.minimum(counts / GALLERY_SIZES, 1) ** _FADE
-    low, high = (
-        np.average(quantile, axis=0, weights=weights) for quantile in np.moveaxis(tails, 2, 0)
-    )
+    low, high = _pooled(tails, np.array([len(people) for people in corpora])).T
     z_low, z_high = map(NormalDist().inv_cdf, _TAIL)
     deviations = np.maximum((high - low) / (z_high - z_low), 0.01)
     noise = _look_noise([clips for people in described for clips in people])
@@ -91,6 +78,22 @@ def fit_scale(background: Background, corpora: Sequence[People]) -> ScoreScale:
     fit = LogisticRegression(C=3000 / len(true), fit_intercept=False, class_weight="balanced")
     [[slope, offset]] = fit.fit(inputs, true).coef_
     return replace(scale, slope=float(slope), neutral=float(z_high - offset / slope))
+
+
+def _pooled(tails: Array, people: Array) -> Array:
+    """Join (corpora, sizes, 2) quantiles, which are NaN where a corpus has too few ``people``.
+
+    There, its figures fall as those of the others do, and count for less. A small gallery cannot
+    learn what its people merely share, so the smaller it is, the more the worst corpus decides.
+    """
+    tails, sizes = tails.copy(), GALLERY_SIZES[:, None]
+    for step in range(1, len(sizes)):
+        now, before, measured = tails[:, step], tails[:, step - 1], ~np.isnan(tails[:, step, 0])
+        change = (now - before)[measured].mean(axis=0) if measured.any() else 0
+        now[~measured] = before[~measured] + change
+    weights = np.minimum(people[:, None, None] / sizes, 1) ** 2
+    mean = (weights * tails).sum(axis=0) / weights.sum(axis=0)
+    return mean + (tails.max(axis=0) - mean) / sizes
 
 
 def _trials(

@@ -36,7 +36,7 @@ class Network:
         return np.hstack([unit_length(part) for part in parts]), outputs[:, DIMENSIONS]
 
     def _convolve(self, video: Array) -> Array:
-        maps, block_input = _standardise(video)[..., None], None
+        maps, block_input = _standardise(np.ascontiguousarray(video))[..., None], None
         for weights, bias in zip(self.weights[:-1], self.biases, strict=False):
             size, _, inputs, outputs = weights.shape
             stride = 1 if inputs == outputs else 2

@@ -15,6 +15,7 @@ STEP = 6
 """Frames from one look to the next. Nearer frames add little."""
 
 _FEWEST_LOOKS, _MOST_LOOKS = 10, 400
+_JITTER = 2  # pixels
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,16 @@ def observe(mouth: Mouth) -> Observations:
     frames = ((np.arange(count) + 0.5) * len(mouth) / count).astype(int)
     video = mouth.video[frames]
     video[1::2] = video[1::2, :, ::-1]
-    return Observations(lip_shapes(mouth.contours), frames, *load_network().run(video))
+    # A single picture has no other frames to average out the tracker's jitter.
+    shifts = (0, -_JITTER, _JITTER) if len(mouth) == 1 else (0,)
+    outputs = zip(*(load_network().run(_shifted(video, shift)) for shift in shifts), strict=True)
+    looks, covered = (np.mean(output, axis=0) for output in outputs)
+    return Observations(lip_shapes(mouth.contours), frames, looks, covered)
+
+
+def _shifted(video: Array, pixels: int) -> Array:
+    rows, columns = ((np.arange(side) + pixels).clip(0, side - 1) for side in video.shape[1:])
+    return video[:, rows][:, :, columns] if pixels else video
 
 
 def lip_shapes(contours: Array) -> Array:
