@@ -4,9 +4,7 @@ import json
 import re
 import shlex
 import shutil
-import sys
 import tarfile
-import types
 from pathlib import Path
 
 import pytest
@@ -60,10 +58,10 @@ def test_examples_run(page, demo, cli, tmp_path, monkeypatch):
     for name, speaker, take in (("ada1", 1, 1), ("ada2", 1, 2), ("bo1", 2, 1), ("bo2", 2, 2)):
         shutil.copy(f"demo/clips/s0{speaker}/one/{take}.mp4", f"{name}.mp4")
     shutil.copy("demo/clips/s01/two/1.mp4", "visitor.mp4")
-    monkeypatch.setitem(sys.modules, "example", script := types.ModuleType("example"))
+    script = {"__name__": "__main__"}
     for example in page:
         if isinstance(example, str):
-            exec(example, vars(script))
+            exec(example, script)
         else:
             result = cli(*example)
             assert result.exit_code == 0, (example, result.output)

@@ -14,7 +14,7 @@ from asmlip.errors import InputError
 from asmlip.io.files import open_file, replacing
 from asmlip.io.stills import frame_files
 
-LIBRARIES = ("av", "numba", "numpy", "pillow", "scikit-image", "scipy")
+LIBRARIES = ("av", "numba", "numpy", "pillow", "scipy")
 """Those whose version could change a mouth or its features."""
 
 

@@ -93,7 +93,7 @@ def _pooled(tails: Array, people: Array) -> Array:
         now[~measured] = before[~measured] + change
     weights = np.minimum(people[:, None, None] / sizes, 1) ** 2
     mean = (weights * tails).sum(axis=0) / weights.sum(axis=0)
-    return mean + (tails.max(axis=0) - mean) / sizes
+    return mean + (tails.max(axis=0) - mean) / sizes**2
 
 
 def _trials(
