@@ -28,6 +28,8 @@ _OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,dv,gif,apng,flv,asf,ogg,mxf,nut,rm,"
     "ivf,obu,h264,hevc,m4v,mjpeg,jpeg_pipe,yuv4mpegpipe,wav,mp3,flac,aac",
 }
+# Before version 19, PyAV refuses a file whose tags are not UTF-8, unless it is told not to.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             raise truncated(path)
         file.seek(0)
         try:
-            with av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore") as video:
+            with av.open(file, "r", container_options=_OPTIONS, **_ANY_TAGS) as video:
                 yield video, _main_stream(path, video)
         except (av.FFmpegError, OSError):
             raise InputError(f"{path}: the file is truncated, damaged or not a video.") from None
@@ -140,7 +142,7 @@ def _main_stream(path: Path, video: InputContainer) -> av.VideoStream:
     stream = next((s for s in streams if s is best), streams[0])
     if stream.codec_context is None:
         raise InputError(f"{path}: its video codec is not supported. Convert it to H.264.")
-    check_size(path, stream.height, stream.width)
+    check_size(path, stream.codec_context.height, stream.codec_context.width)
     for other in video.streams:
         other.discard = Discard.default if other is stream else Discard.all
     stream.codec_context.thread_count = 1

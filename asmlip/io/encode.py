@@ -45,7 +45,8 @@ def write_video(
             video.metadata["comment"] = comment
         options = {"crf": str(crf), "preset": "veryfast", "threads": "1"}
         stream = video.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
-        stream.height, stream.width, stream.pix_fmt = height, width, layout
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = height, width, layout
         for image in chain([first], images):
             if image.shape[:2] != (height, width):
                 raise InputError(f"{path}: frames of {first.shape} and {image.shape} are mixed.")

@@ -49,9 +49,9 @@ def hint(quality: Quality | None, seconds: float) -> str | None:
         elif quality.sharpness < 0.1:
             faults.append("the picture is blurred: focus it, or compress it less")
         if quality.brightness < 40:
-            faults.append("the mouth is dark: add light")
+            faults.append("the picture is dark: add light")
         elif quality.brightness > 225:
-            faults.append("the mouth is overexposed: use less light")
+            faults.append("the picture is overexposed: use less light")
         elif quality.contrast < 6:
             faults.append("the picture has little contrast: improve the light")
         if quality.coverage < 0.8:

@@ -35,7 +35,8 @@ def encode():
         quick["libx265"] = {"x265-params": "log-level=none:pools=none:frame-threads=1"}
         with av.open(str(path), "w", options=muxer or {}) as video:
             stream = video.add_stream(codec, rate, quick.get(codec, {}) | (options or {}))
-            stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, layout
+            coder = stream.codec_context
+            coder.width, coder.height, coder.pix_fmt = frames[0].width, frames[0].height, layout
             stream.codec_context.time_base, stream.codec_context.thread_count = unit, 1
             if tag:
                 tag(stream)
