@@ -205,7 +205,7 @@ def _settings(
     def file(path: Path | str | None) -> dict[str, str] | None:
         return {"path": str(path), "digest": str(content_digest(Path(path)))} if path else None
 
-    libraries = (*LIBRARIES, "scikit-learn", "matplotlib")
+    libraries = (*LIBRARIES, "matplotlib")
     return {
         "protocol": file(plan.path),
         "tracks": file(tracks),

@@ -259,7 +259,10 @@ def _patiently(path: Path, connection: sqlite3.Connection, statement: str) -> No
 
 
 def _explained(path: Path, error: Exception) -> InputError:
-    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+    code = getattr(error, "sqlite_errorcode", 0)
+    if code == sqlite3.SQLITE_IOERR_SHORT_READ:
+        return _damaged(path, "its end is missing")
+    match code & 0xFF:
         case sqlite3.SQLITE_NOTADB:
             return _foreign(path)
         case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:

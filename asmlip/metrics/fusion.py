@@ -10,6 +10,7 @@ from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io.outputs import check_output, csv_with, marked
 from asmlip.io.table import write_table
+from asmlip.logistic import fit_logistic
 from asmlip.metrics import tables
 from asmlip.metrics.performance import Performance, measure
 from asmlip.metrics.score_files import SCORES, read_scores, write_scores
@@ -141,8 +142,6 @@ def _align(files: Sequence[Scores]) -> tuple[Scores, Array, list[Unmatched]]:
 
 def _fit(trials: Scores, values: Array, fold: str) -> list[float]:
     """Return a weight for each column of ``values``, then the offset."""
-    from sklearn.linear_model import LogisticRegression
-
     used = trials.probe_fold[trials.probe] == trials.folds.index(fold)
     used &= (trials.genuine | trials.impostor) & np.isfinite(values).all(axis=1)
     scores, genuine = values[used], trials.genuine[used]
@@ -152,10 +151,11 @@ def _fit(trials: Scores, values: Array, fold: str) -> list[float]:
         )
     centre, spread = scores.mean(axis=0), scores.std(axis=0)
     spread[np.ptp(scores, axis=0) == 0] = np.inf  # a constant gets no weight
-    fit = LogisticRegression(C=_INVERSE_PENALTY, class_weight="balanced", tol=1e-8, max_iter=1000)
-    fit.fit((scores - centre) / spread, genuine)
-    weights = fit.coef_[0] / spread
-    return [*weights.tolist(), float(fit.intercept_[0] - weights @ centre)]
+    inputs = np.c_[(scores - centre) / spread, np.ones(len(scores))]
+    penalties = np.r_[np.full(len(spread), 1 / (_INVERSE_PENALTY * len(scores))), 0]
+    fitted = fit_logistic(inputs, genuine, penalties)
+    weights = fitted[:-1] / spread
+    return [*weights.tolist(), float(fitted[-1] - weights @ centre)]
 
 
 def _apply(trials: Scores, values: Array, weights: dict[str, list[float]]) -> Scores:

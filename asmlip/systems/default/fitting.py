@@ -9,6 +9,7 @@ import numpy as np
 
 import hmm
 from asmlip.arrays import Array
+from asmlip.logistic import fit_logistic
 from asmlip.systems.default.background import GALLERY_SIZES, Background, ScoreScale
 from asmlip.systems.default.comparison import Comparison, Metric, mean_look, state_means
 from asmlip.systems.default.features import Looks
@@ -51,8 +52,6 @@ def fit_speech(background: Background, people: People, states: int = STATES) -> 
 
 def fit_scale(background: Background, corpora: Sequence[People]) -> ScoreScale:
     """Fit the scale to galleries drawn from each corpus, whose people share a way of filming."""
-    from sklearn.linear_model import LogisticRegression
-
     rng, found = np.random.default_rng(0), list[tuple[int, Trials]]()
     tails = np.full((len(corpora), len(GALLERY_SIZES), 2), np.nan)
     described = [
@@ -75,8 +74,7 @@ def fit_scale(background: Background, corpora: Sequence[People]) -> ScoreScale:
     true = np.concatenate([t.true for _, t in found])
     inputs = np.c_[normalised - z_high, np.ones(len(true))] * reliability[:, None]
     # The penalty keeps the slope modest where the corpus has no errors to learn it from.
-    fit = LogisticRegression(C=3000 / len(true), fit_intercept=False, class_weight="balanced")
-    [[slope, offset]] = fit.fit(inputs, true).coef_
+    slope, offset = fit_logistic(inputs, true, 1 / 3000)
     return replace(scale, slope=float(slope), neutral=float(z_high - offset / slope))
 
 
