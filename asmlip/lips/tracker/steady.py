@@ -21,6 +21,7 @@ from asmlip.lips.tracker.choosing import choose_track
 from asmlip.lips.tracker.follow import follow_faces
 from asmlip.lips.tracker.search import FOUND, fit
 from asmlip.lips.tracker.tracks import Census
+from asmlip.parallel import one_thread
 
 LONGEST_BRIDGE = 5
 """The most frames without lips that are filled in. A longer gap is cut out."""
@@ -48,11 +49,12 @@ def read_mouth(
     # Whose lips are wanted is known only at the end. The largest face's are kept meanwhile, so
     # that the usual clip is read once and no clip holds the windows of all its faces.
     steadier, census = Steadier(), Census()
-    for frame, sightings in follow_faces(steadier.read(clip), clip, lips or load_lips()):
-        census.add(frame, sightings)
-        with_lips = [sighting for sighting in sightings if sighting.confidence]
-        largest = max(with_lips, key=lambda sighting: sighting.size, default=None)
-        steadier.add(frame, (largest.points, largest.confidence) if largest else None)
+    with one_thread():
+        for frame, sightings in follow_faces(steadier.read(clip), clip, lips or load_lips()):
+            census.add(frame, sightings)
+            with_lips = [sighting for sighting in sightings if sighting.confidence]
+            largest = max(with_lips, key=lambda sighting: sighting.size, default=None)
+            steadier.add(frame, (largest.points, largest.confidence) if largest else None)
     chosen = choose_track(census.faces(), clip, census.frames)
     points = as_complex(chosen.contours)
     if np.array_equal(points, steadier.points):

@@ -15,6 +15,7 @@ from asmlip.lips.shape import POINTS, as_pairs
 from asmlip.lips.tracker.detector import BEYOND_DOUBT
 from asmlip.lips.tracker.follow import Sighting, follow_faces
 from asmlip.lips.tracker.search import SURE
+from asmlip.parallel import one_thread
 
 _FEWEST_FRAMES = 8  # for a face to count, or a quarter of a shorter clip
 _ROW_HEIGHT = 3.2  # in sizes, which is about the height of a face
@@ -77,8 +78,9 @@ def track_faces(clip: Clip | Path | str, lips: LipModel | None = None) -> list[F
 def take_census(frames: Iterable[Frame], clip: Clip, lips: LipModel | None) -> "Census":
     """Follow the faces in a clip's frames to the end."""
     census = Census()
-    for frame, sightings in follow_faces(frames, clip, lips or load_lips()):
-        census.add(frame, sightings)
+    with one_thread():
+        for frame, sightings in follow_faces(frames, clip, lips or load_lips()):
+            census.add(frame, sightings)
     return census
 
 
