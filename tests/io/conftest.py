@@ -33,6 +33,8 @@ def encode():
         quick = {"libx264": {"preset": "superfast"}, "libvpx": {"cpu-used": "16", "b": "2M"}}
         quick["wmv2"] = {"qmax": "2"}
         quick["libx265"] = {"x265-params": "log-level=none:pools=none:frame-threads=1"}
+        if len(frames) < 3:  # x265 would leave their decoding times uninitialised
+            quick["libx265"]["x265-params"] += ":bframes=0"
         with av.open(str(path), "w", options=muxer or {}) as video:
             stream = video.add_stream(codec, rate, quick.get(codec, {}) | (options or {}))
             coder = stream.codec_context
