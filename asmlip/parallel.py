@@ -6,7 +6,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 from pickle import PicklingError
@@ -45,6 +45,25 @@ def parallel_map(
     work = list(items)
     results = _on_cluster(function, work, scheduler) if scheduler else _here(function, work, jobs)
     return _with_bar(results, len(work), label) if len(work) > 1 and _terminal() else results
+
+
+def read_ahead(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[Item]:
+    """Yield the items while a thread gets the next ones, whose sizes add up to about ``most``."""
+    source = iter(items)
+
+    def batch() -> list[Item]:
+        got, total = [], 0
+        for item in source:
+            got.append(item)
+            if (total := total + size(item)) >= most / 4:
+                break
+        return got
+
+    with ThreadPoolExecutor(1) as thread:
+        batches = deque(thread.submit(batch) for _ in range(4))
+        while got := batches.popleft().result():
+            batches.append(thread.submit(batch))
+            yield from got
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from pathlib import Path
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import Clip, read_frames, write_landmarks
-from asmlip.io.clip import as_clip
+from asmlip.io.clip import Source, as_clips, jobs_for
 from asmlip.io.landmarks import LANDMARKS
 from asmlip.io.outputs import check_output
 from asmlip.lips import LipModel, Track
@@ -20,7 +20,7 @@ _STRIPS_A_SHEET = 40
 
 
 def track_clips(
-    clips: Sequence[Clip | Path | str],
+    clips: Clip | Source,
     out: Path | str,
     *,
     overlay: Path | str | None = None,
@@ -35,13 +35,14 @@ def track_clips(
     If no clip can be used, ``out`` is not written. Without ``force``, only earlier landmarks and
     overlays are replaced.
     """
-    wanted = [as_clip(clip) for clip in clips]
+    wanted = as_clips(clips)
     inputs = [clip.path for clip in wanted]
     videos = [Path(overlay, name) if overlay else None for name in _video_names(wanted)]
     sheets = Path(overlay).glob("contact-sheet*.png") if overlay else ()
     check_output(Path(out), LANDMARKS, force=force, inputs=inputs)
     for path in filter(None, [*videos, *sheets]):
         check_output(path, OVERLAY, force=force, inputs=inputs)
+    jobs = jobs_for(wanted, jobs)
     tasks = list(zip(wanted, videos, strict=True))
     results = list(parallel_map(partial(_track_one, lips), tasks, jobs=jobs, label="Tracking"))
     done = [(c, r) for c, (r, _) in zip(wanted, results, strict=True) if isinstance(r, Track)]
@@ -60,6 +61,8 @@ def _track_one(
 ) -> tuple[Track | InputError, list[tuple[str, Array]]]:
     """Return a clip's track or error, and the captioned contact strip of each of its faces."""
     clip, video = task
+    if video and not clip.rereadable:
+        return InputError(f"{clip}: it can be read only once, and an overlay takes two passes."), []
     try:
         census = take_census(read_frames(clip), clip, lips)
     except InputError as error:
@@ -79,7 +82,7 @@ def _video_names(clips: Sequence[Clip]) -> list[str]:
     """Name each overlay after its clip, numbering those that would clash."""
     names, seen = [], dict[str, int]()
     for clip in clips:
-        stem = clip.path.stem[:50]
+        stem = clip.path.stem[:50].strip("<>")
         count = seen[stem.casefold()] = seen.get(stem.casefold(), 0) + 1
         names.append(f"{stem}.overlay{f'-{count}' * (count > 1)}.mp4")
     return names

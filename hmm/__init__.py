@@ -1,5 +1,6 @@
 """Hidden Markov models with mixtures of diagonal Gaussians, and tying across models."""
 
+from hmm.emissions import viterbi
 from hmm.inference import decode, posteriors, sample
 from hmm.initialisation import fit, initialise
 from hmm.model import HMM, Topology, ergodic, left_right, variants
@@ -23,4 +24,5 @@ __all__ = [
     "save",
     "score",
     "variants",
+    "viterbi",
 ]

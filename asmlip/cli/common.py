@@ -31,6 +31,7 @@ face_option = click.option(
     metavar="N",
     help="Which of several faces to follow, from 1 in reading order.",
 )
+_SECONDS = click.FloatRange(min=0)
 FORCE_HELP = "Also replace files that are not earlier outputs."
 force_option = click.option("--force", is_flag=True, help=FORCE_HELP)
 jobs_option = click.option(
@@ -58,3 +59,9 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return command
 
     return add
+
+
+time_options = options(
+    click.option("--start", type=_SECONDS, metavar="SECONDS", help="Leave out what comes before."),
+    click.option("--end", type=_SECONDS, metavar="SECONDS", help="Leave out what comes after."),
+)

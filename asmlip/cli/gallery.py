@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 _word_option = click.option("--word", help="What is said in the clips.")
 _probe_options = common.options(
     gallery_argument,
-    click.argument("clips", type=PATH, nargs=-1, required=True, metavar="CLIP..."),
+    click.argument("clips", type=PATH, nargs=-1, metavar="CLIP..."),
+    click.option("--list", "table", type=PATH, metavar="CSV", help="More clips, in a path column."),
+    gallery_common.fold_option,
+    common.time_options,
     _word_option,
     gallery_common.far_option,
     gallery_common.json_option,
@@ -32,8 +35,9 @@ _probe_options = common.options(
 @click.argument("clips", type=PATH, nargs=-1, metavar="[CLIP]...")
 @click.option("--speaker", metavar="NAME", help="Who speaks in the clips that follow.")
 @gallery_common.row_options
+@common.time_options
 @_word_option
-@click.option("--system", metavar="NAME", help="The system of a new gallery. [default: default]")
+@gallery_common.system_option
 @common.lips_option
 @common.jobs_option
 def enroll(path: Path, clips: tuple[Path, ...], speaker: str | None, **options: Any) -> None:

@@ -24,16 +24,20 @@ if TYPE_CHECKING:
 
 gallery_argument = click.argument("path", type=PATH, metavar="GALLERY")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+system_option = click.option(
+    "--system", metavar="NAME", help="The system of a new gallery. [default: default]"
+)
 far_option = click.option(
     "--far",
     type=float,
     metavar="SHARE",
     help="The share of strangers that may be accepted. [default: 0.01, or as calibrated]",
 )
+fold_option = click.option("--fold", help="Which fold to take, if the list is a protocol.")
 row_options = options(
     click.option("--list", "table", type=PATH, metavar="CSV", help="Clips with their speakers."),
     click.option("--folders", type=PATH, metavar="DIR", help="Clips as speaker/[word/]clip."),
-    click.option("--fold", help="Which fold to take, if the list is a protocol with several."),
+    fold_option,
     view_option,
     face_option,
 )
@@ -59,6 +63,8 @@ def chosen_rows(
     view: "View",
     face: int | None,
     word: str | None = None,
+    start: float | None = None,
+    end: float | None = None,
 ) -> "list[Row]":
     """Return ``rows``, or those of a list or folders, with the options where they leave them open.
 
@@ -67,7 +73,7 @@ def chosen_rows(
     from asmlip.io import list_folders, read_list
 
     if table or folders:
-        rows = read_list(table) if table else list_folders(folders or "")
+        rows = read_list(table, named=role != "test") if table else list_folders(folders or "")
         if fold is not None and not (rows := [row for row in rows if row.fold == fold]):
             raise InputError(f"{table or folders}: there is no fold {fold!r}.")
     if any(row.role for row in rows):
@@ -80,6 +86,8 @@ def chosen_rows(
         rows = chosen
 
     def filled(clip: "Clip") -> "Clip":
+        if clip.start is None and clip.end is None:
+            clip = replace(clip, start=start, end=end)
         return replace(
             clip, view=view if clip.view == "auto" else clip.view, face=clip.face or face
         )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from asmlip.cli import gallery_common
-from asmlip.cli.common import PATH, complain, jobs_option, one_line
+from asmlip.cli.common import PATH, complain, jobs_option, lips_option, one_line
 from asmlip.cli.gallery_common import count, finish, gallery_argument, json_option, open_gallery
 
 if TYPE_CHECKING:
@@ -24,6 +24,21 @@ def gallery() -> None:
       asmlip gallery list people.gallery
       asmlip gallery check people.gallery
     """
+
+
+@gallery.command()
+@gallery_argument
+@gallery_common.system_option
+@lips_option
+def create(path: Path, system: str | None, lips: Path | None) -> None:
+    """Make a gallery with nobody in it, as for a timeline of strangers.
+
+    \b
+    Example:
+      asmlip gallery create empty.gallery
+    """
+    open_gallery(path, None, system, lips).create()
+    click.echo(f"{one_line(path)}: created, with nobody enrolled.")
 
 
 @gallery.command("list")

@@ -15,6 +15,7 @@ from asmlip.cli.common import (
     jobs_option,
     lips_option,
     one_line,
+    time_options,
     view_option,
 )
 from asmlip.errors import InputError
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 @click.option("--out", required=True, type=PATH, metavar="CSV", help="Where to write landmarks.")
 @view_option
 @face_option
+@time_options
 @click.option("--overlay", type=PATH, metavar="DIR", help="Write videos and a contact sheet here.")
 @lips_option
 @jobs_option
@@ -37,6 +39,8 @@ def track(
     out: Path,
     view: "View",
     face: int | None,
+    start: float | None,
+    end: float | None,
     overlay: Path | None,
     lips: Path | None,
     jobs: int | None,
@@ -54,7 +58,7 @@ def track(
     from asmlip.lips import load_lips
     from asmlip.tracking import track_clips
 
-    wanted = [Clip(path, view=view, face=face) for path in clips]
+    wanted = [Clip(path, start, end, view, face) for path in clips]
     results = track_clips(
         wanted, out, overlay=overlay, lips=load_lips(lips), jobs=jobs, force=force
     )

@@ -1,6 +1,5 @@
 """The gallery as users see it."""
 
-import os
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
@@ -14,18 +13,22 @@ from asmlip.gallery.enrolment import Enroller
 from asmlip.gallery.file import GalleryFile
 from asmlip.gallery.people import find_clip, known, name_to_store, speakers_of, tidy_word
 from asmlip.gallery.reading import Refusal, read_clips, score_clips
-from asmlip.gallery.results import Check, Decision, Enrolment, Rates, Speaker
+from asmlip.gallery.results import Check, Decision, Enrolment, Rates, Speaker, Turn
 from asmlip.gallery.setup import Setup, record
-from asmlip.gallery.store import compact
+from asmlip.gallery.store import compact, create
+from asmlip.gallery.timeline.naming import Namer
+from asmlip.gallery.timeline.outputs import timeline_to_files
+from asmlip.gallery.timeline.session import LiveSession
 from asmlip.io import Clip, Row
-from asmlip.io.clip import as_clip
+from asmlip.io.clip import Source, View, as_clip, as_clips
 from asmlip.lips import LipModel
 from asmlip.metrics.roc import check_share
 from asmlip.recognition import Recogniser
 from asmlip.systems import System
 from hmm import HMM
 
-Clips: TypeAlias = Clip | Path | str | Iterable[Clip | Path | str]
+Clips: TypeAlias = Clip | Source
+"""One clip, or any iterable of them."""
 
 
 class Gallery:
@@ -47,9 +50,17 @@ class Gallery:
         self.path, self._jobs = Path(path), jobs
         self._file = GalleryFile(self.path, system, lips, jobs)
 
+    def create(self) -> None:
+        """Make the file with nobody in it. With such a gallery, a timeline is a diarisation."""
+        if self.path.exists():
+            raise InputError(f"{self.path}: it exists already, and was left as it is.")
+        create(self.path, self._file.setup(None).save)
+
     def enroll(self, speaker: str, clips: Clips, *, word: str | None = None) -> Enrolment:
         """Add clips of one person. Those that cannot be used are listed in the result."""
-        return self.enroll_list([Row(clip, speaker, str(clip), word) for clip in _clips(clips)])[0]
+        return self.enroll_list(Row(clip, speaker, str(clip), word) for clip in self._clips(clips))[
+            0
+        ]
 
     def enroll_list(
         self, rows: Iterable[Row], *, done: Callable[[Enrolment], object] | None = None
@@ -93,13 +104,40 @@ class Gallery:
         """
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}.")
-        return self._decide(_clips(clips), None, tidy_word(word), far, top)
+        return self._decide(self._clips(clips), None, tidy_word(word), far, top)
 
     def verify(
         self, speaker: str, clips: Clips, *, word: str | None = None, far: float | None = None
     ) -> list[Decision]:
         """Accept or reject each clip as ``speaker``, passing the share ``far`` of strangers."""
-        return self._decide(_clips(clips), speaker, tidy_word(word), far, 1)
+        return self._decide(self._clips(clips), speaker, tidy_word(word), far, 1)
+
+    def timeline(
+        self,
+        clip: Clip | Source,
+        *,
+        out: Path | str | None = None,
+        video: Path | str | None = None,
+        far: float | None = None,
+        force: bool = False,
+    ) -> list[Turn]:
+        """Return who speaks when, in order of time. Silence has no turn, and turns may overlap.
+
+        ``out`` is a ``.csv``, ``.rttm``, ``.srt`` or ``.vtt`` file for the turns. ``video`` gets
+        the recording with the names and lips drawn on it. Without ``force``, only earlier outputs
+        are replaced.
+
+        >>> for turn in gallery.timeline("meeting.mp4"):
+        ...     print(turn.start, turn.end, turn.label)
+        """
+        namer = Namer(self._file, far)
+        return timeline_to_files(as_clip(clip), namer, self.path, out, video, force=force)
+
+    def live(
+        self, *, fps: float | None = None, far: float | None = None, view: View = "auto"
+    ) -> LiveSession:
+        """Start a session that takes frames as they come, by default 25 a second."""
+        return LiveSession(Clip("<live>", view=view, fps=fps), Namer(self._file, far))
 
     def speakers(self) -> list[Speaker]:
         """Return everybody, in the order of their first clips."""
@@ -243,6 +281,12 @@ class Gallery:
         compact(self.path)
         return errors
 
+    def _clips(self, clips: Clips) -> list[Clip]:
+        return as_clips(clips, features=lambda: self._setup().system.reads_feature_files)
+
+    def _setup(self) -> Setup:
+        return self._file.load().setup if self.path.exists() else self._file.setup(None)
+
     def _modelled(self, recogniser: Recogniser, speaker: str) -> str:
         if (name := speaker) not in recogniser.models:
             name = known(self.path, speaker, [other.name for other in self.speakers()])
@@ -289,8 +333,3 @@ class Gallery:
                 )
             )
         return decisions
-
-
-def _clips(clips: Clips) -> list[Clip]:
-    several = [clips] if isinstance(clips, Clip | os.PathLike | str) else clips
-    return [as_clip(clip) for clip in several]

@@ -67,6 +67,8 @@ def speakers_of(entries: Iterable[Entry]) -> dict[str, Speaker]:
 
 def source_of(clip: Clip) -> str:
     """Describe where a clip is, in text that can be stored whatever the bytes of its name."""
+    if clip.content:
+        return str(clip)
     whole = replace(clip, path=Path(os.path.abspath(clip.path)))  # noqa: PTH100 (keeps links)
     return unicodedata.normalize("NFC", os.fsencode(str(whole)).decode(errors="backslashreplace"))
 

@@ -11,6 +11,7 @@ from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.gallery.setup import Setup
 from asmlip.io import Clip
+from asmlip.io.clip import jobs_for
 from asmlip.parallel import parallel_map
 from asmlip.recognition import CheckedClip, Recogniser, read_clip
 from asmlip.recognition.quality import Quality
@@ -53,7 +54,9 @@ def read_clips(
     setup: Setup, clips: Sequence[Clip], jobs: int | None, *, enrol: bool = False
 ) -> Iterator[Accepted | InputError]:
     """Stream each clip's features, or its error, so that a batch goes on."""
-    return parallel_map(partial(_read, setup, enrol), clips, jobs=jobs, label="Tracking")
+    return parallel_map(
+        partial(_read, setup, enrol), clips, jobs=jobs_for(clips, jobs), label="Tracking"
+    )
 
 
 def score_clips(

@@ -104,3 +104,16 @@ class Check:
 
     speakers: tuple[Standing, ...]
     rates: Rates
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One person speaking, from ``start`` to ``end`` in seconds."""
+
+    start: float
+    end: float
+    speaker: str | None  # None for a stranger
+    label: str  # the name, or "unknown 1", "unknown 2" and so on
+    face: int
+    score: float | None  # for this speaker, or a stranger's best; None with nobody enrolled
+    final: bool = True  # False while a live turn may still grow or change its label

@@ -15,7 +15,8 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from asmlip.errors import InputError
-from asmlip.io.files import open_file
+from asmlip.io.clip import Clip
+from asmlip.io.files import open_clip
 from asmlip.io.limits import MAX_PIXELS, check_size
 from asmlip.io.truncation import is_cut_short
 
@@ -28,6 +29,11 @@ _OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,dv,gif,apng,flv,asf,ogg,mxf,nut,rm,"
     "ivf,obu,h264,hevc,m4v,mjpeg,jpeg_pipe,yuv4mpegpipe,wav,mp3,flac,aac",
 }
+# FFmpeg would study seconds of a stream before it gave the first frame.
+_AT_ONCE = {"analyzeduration": "100000", "fpsprobesize": "0"}
+STREAM_HINT = (
+    "A pipe needs a format that can be read as it comes, such as NUT, Matroska or MPEG-TS."
+)
 # Before version 19, PyAV refuses a file whose tags are not UTF-8, unless it is told not to.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 
@@ -43,17 +49,28 @@ class Keyframe:
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def open_video(clip: Clip) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """Open a file's main video stream, for decoding on one thread."""
-    with open_file(path) as file:
-        if is_cut_short(file):
-            raise truncated(path)
-        file.seek(0)
+    with open_container(clip) as video:
+        yield video, _main_stream(clip.path, video)
+
+
+@contextmanager
+def open_container(clip: Clip) -> Iterator[InputContainer]:
+    """Open a file with all its streams."""
+    with open_clip(clip) as file:
+        if clip.rereadable:
+            if is_cut_short(file):
+                raise truncated(clip.path)
+            file.seek(0)
+        options = _OPTIONS if clip.rereadable else _OPTIONS | _AT_ONCE
         try:
-            with av.open(file, "r", container_options=_OPTIONS, **_ANY_TAGS) as video:
-                yield video, _main_stream(path, video)
+            with av.open(file, "r", container_options=options, **_ANY_TAGS) as video:
+                yield video
         except (av.FFmpegError, OSError):
-            raise InputError(f"{path}: the file is truncated, damaged or not a video.") from None
+            hint = "" if clip.rereadable else f" {STREAM_HINT}"
+            message = f"{clip.path}: the file is truncated, damaged or not a video.{hint}"
+            raise InputError(message) from None
 
 
 def stated_length(video: InputContainer) -> float:
@@ -108,12 +125,12 @@ def seek(
 @lru_cache(maxsize=8)
 def _keyframes(path: Path, *version: int) -> list[Keyframe]:
     """Number the keyframes without decoding, or give none unless each packet is one frame."""
-    with open_video(path) as (video, stream):
+    with open_video(Clip(path)) as (video, stream):
         try:
             opening = [f.pts for f in islice(video.decode(stream), 4) if not f.is_corrupt]
         except av.FFmpegError:  # a damaged frame, which reading from the start passes over
             return []
-    with open_video(path) as (video, stream):
+    with open_video(Clip(path)) as (video, stream):
         shown = (packet for packet in video.demux(stream) if packet.size and not packet.is_discard)
         found = [(packet.pts, packet.size, packet.is_keyframe) for packet in shown]
         unit = float(stream.time_base or 0)

@@ -6,13 +6,14 @@ import re
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 from asmlip.errors import InputError
+from asmlip.io.clip import Clip
 from asmlip.io.spelling import tidy_name
 
 
@@ -29,6 +30,11 @@ def open_file(path: Path) -> BinaryIO:
     if stat.S_ISREG(status.st_mode):
         raise InputError(f"{path}: the file is empty.")
     raise InputError(f"{path}: this is {'a folder, ' * path.is_dir()}not an ordinary file.")
+
+
+def open_clip(clip: Clip) -> AbstractContextManager[BinaryIO]:
+    """Open a clip's file, or lend its file object."""
+    return nullcontext(clip.content.open(clip.path)) if clip.content else open_file(clip.path)
 
 
 class Locator:

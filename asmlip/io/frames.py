@@ -1,19 +1,18 @@
-"""Any clip as a stream of upright grey frames."""
+"""Any clip as a stream of upright frames."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from pathlib import Path
-from typing import TypeVar
+
+import numpy as np
 
 from asmlip.errors import InputError
 from asmlip.io.array_files import open_array
-from asmlip.io.clip import FRAME_RATE, Clip, Frame, Pending, as_clip
+from asmlip.io.clip import FRAME_RATE, Clip, Frame, Pending, Source, as_clip, check_times
 from asmlip.io.images import open_images, read_pages
 from asmlip.io.limits import check_length
+from asmlip.io.pictures import Pictures
 from asmlip.io.stills import ARRAY_SUFFIXES, IMAGE_SUFFIXES, frame_files
-
-_Item = TypeVar("_Item")
 
 # A time halfway between two frames goes to the later one, whatever the rounding error.
 _TIE = 1e-6
@@ -23,15 +22,22 @@ LONGEST_STEP = 1.5
 """The most seconds from one frame to the next. More is a gap in the recording, and is cut out."""
 
 
-def read_frames(clip: Clip | Path | str) -> Iterator[Frame]:
+def read_frames(
+    clip: Clip | Source, *, colour: bool = False, any_length: bool = False
+) -> Iterator[Frame]:
     """Stream a clip's frames, all of one size, at the clip's own rate.
 
-    ``start`` and ``end`` are rounded to the nearest frame. A file that cannot be used raises
-    `InputError`; a truncated one may do so only where it breaks off.
+    ``start`` and ``end`` are rounded to the nearest frame. ``any_length`` lifts the limit of two
+    hours. A clip that cannot be used raises `InputError`; a truncated one may do so only where it
+    breaks off.
     """
     clip = as_clip(clip)
+    check_times(clip)
+    if clip.content and clip.content.kind == "frames":  # whose errors are the program's own
+        yield from _frames(clip, colour, any_length)
+        return
     try:
-        yield from _frames(clip)
+        yield from _frames(clip, colour, any_length)
     except InputError:
         raise
     except Exception as error:  # decoders fail in ways of their own, and a batch must go on
@@ -46,68 +52,112 @@ def at_rate(frames: Iterable[Frame], rate: float = FRAME_RATE) -> Iterator[Frame
 
     No frame is repeated to fill a gap of more than `LONGEST_STEP`: the clock starts again after it.
     """
+    clock = Clock(rate)
+    for frame in frames:
+        yield from clock.add(frame)
+    yield from clock.finish()
 
-    def final_step(step: float) -> float:
+
+class Clock:
+    """`at_rate` for frames that are handed over. It holds each one until the next comes."""
+
+    def __init__(self, rate: float = FRAME_RATE) -> None:
+        self._rate, self._step = rate, 1 / FRAME_RATE
+        self._held: Frame | None = None
+        self._ticks, self._origin = 0, 0.0
+
+    def add(self, frame: Frame) -> list[Frame]:
+        held, self._held = self._held, frame
+        if held is None:
+            return []
+        self._step = frame.time - held.time
+        return self._repeated(held, self._step)
+
+    def finish(self) -> list[Frame]:
         """The last frame lasts as long as the one before, to the nearest tick."""
-        return 2 * min(step, _LONGEST_FINAL_FRAME) - 1 / rate
+        held, self._held = self._held, None
+        step = 2 * min(self._step, _LONGEST_FINAL_FRAME) - 1 / self._rate
+        return self._repeated(held, step) if held else []
 
-    ticks, origin = 0, None
-    for frame, step in _with_steps(frames, lambda frame: frame.time, final_step):
-        origin = frame.time if origin is None else origin
+    def _repeated(self, frame: Frame, step: float) -> list[Frame]:
+        before = self._ticks
+        if not self._ticks:
+            self._ticks, self._origin = 1, frame.time
         is_before_gap = step > LONGEST_STEP
-        duration = 1 / rate if is_before_gap else step
-        while not ticks or origin + ticks / rate < frame.time + duration / 2 - _TIE:
-            ticks += 1
-            yield frame
+        until = frame.time + (1 / self._rate if is_before_gap else step) / 2 - _TIE
+        while self._origin + self._ticks / self._rate < until:
+            self._ticks += 1
+        count = self._ticks - before
         if is_before_gap:
-            ticks, origin = 0, None
+            self._ticks = 0
+        return [frame] * count
 
 
-def _frames(clip: Clip) -> Iterator[Frame]:
+def _frames(clip: Clip, colour: bool, any_length: bool) -> Iterator[Frame]:
     start, end = clip.start or 0.0, math.inf if clip.end is None else clip.end
+
+    def check(seconds: float) -> None:
+        if not any_length:
+            check_length(clip.path, min(seconds, end) - start)
+
     found, length = False, 0.0
-    for (index, time, load), step in _with_steps(_pending(clip, start, end), lambda item: item[1]):
+    for (index, time, load), step in _with_steps(_pending(clip, colour, check)):
         duration = step if step <= LONGEST_STEP else 1 / FRAME_RATE
         length = time + duration
         boundary = time + duration / 2 - _TIE
         if boundary > end:
             break
         if boundary > start or not start:
-            check_length(clip.path, time - start)
+            check(time)
             found = True
             yield Frame(index, time, load())
     else:
+        if not length:
+            raise InputError(f"{clip}: there are no frames.")
         if not found:
             raise InputError(f"{clip}: the file ends at {length:.2f} s, before the start.")
     if not found:
         raise InputError(f"{clip}: there is no frame between the start and the end.")
 
 
-def _pending(clip: Clip, start: float, end: float) -> Iterator[Pending]:
-    path, rate = Path(clip.path), clip.fps or FRAME_RATE
-    if path.is_dir():
-        count, load = open_images(frame_files(path))
-    elif path.suffix.lower() in ARRAY_SUFFIXES:
-        count, load = open_array(path)
-    elif path.suffix.lower() in IMAGE_SUFFIXES:
-        return read_pages(path, rate)
-    else:
+def is_video(clip: Clip) -> bool:
+    """Whether a clip is for FFmpeg to read, and not pictures or an array."""
+    if clip.content and clip.content.kind in ("array", "frames"):
+        return False
+    is_folder = not clip.content and clip.path.is_dir()
+    return not is_folder and _suffix(clip) not in (*ARRAY_SUFFIXES, *IMAGE_SUFFIXES)
+
+
+def _suffix(clip: Clip) -> str:
+    return clip.content.suffix if clip.content else clip.path.suffix.lower()
+
+
+def _pending(clip: Clip, colour: bool, check: Callable[[float], None]) -> Iterator[Pending]:
+    content, rate = clip.content, clip.fps or FRAME_RATE
+    if is_video(clip):
         from asmlip.io.video import decode
 
-        return decode(path, start, end)
-    check_length(path, min(count / rate, end) - start)
+        return decode(clip, colour=colour, check=check)
+    if content and content.kind == "frames":
+        frames = map(Pictures(clip, colour=colour).frame, content.open(clip.path))
+        return ((f.index, f.time, partial(np.asarray, f.image)) for f in frames)
+    if not content and clip.path.is_dir():
+        count, load = open_images(frame_files(clip.path), colour=colour)
+    elif _suffix(clip) in IMAGE_SUFFIXES:
+        return read_pages(clip, rate, colour=colour)
+    else:
+        count, load = open_array(clip, _suffix(clip), colour=colour)
+    check(count / rate)
     return ((index, index / rate, partial(load, index)) for index in range(count))
 
 
-def _with_steps(
-    items: Iterable[_Item], time: Callable[[_Item], float], last: Callable[[float], float] = float
-) -> Iterator[tuple[_Item, float]]:
-    """Pair each item with the time until the next; the final one with ``last`` of the previous."""
+def _with_steps(frames: Iterable[Pending]) -> Iterator[tuple[Pending, float]]:
+    """Pair each frame with the time until the next, and the last with the step before it."""
     held, step = None, 1 / FRAME_RATE
-    for item in items:
+    for frame in frames:
         if held is not None:
-            step = time(item) - time(held)
+            step = frame[1] - held[1]
             yield held, step
-        held = item
+        held = frame
     if held is not None:
-        yield held, last(step)
+        yield held, step

@@ -1,4 +1,4 @@
-"""Pixels of any depth, colour and size as 8-bit grey."""
+"""Pixels of any depth, colour and size as 8 bits."""
 
 from functools import cache
 from typing import Literal
@@ -12,10 +12,22 @@ _WHITE_NITS = 203.0  # where ITU-R BT.2408 puts paper white in HDR
 _KNEE = 0.85
 
 
-def to_grey(pixels: Array, white: float) -> Array:
-    """Return (H, W) or RGB (H, W, C) pixels that run from 0 to ``white`` as (H, W) uint8."""
-    if pixels.ndim == 3:
-        pixels = pixels[..., :3] @ _LUMA if pixels.shape[2] >= 3 else pixels[..., 0]
+def scaled_to_uint8(pixels: Array, white: float, *, colour: bool = False) -> Array:
+    """Return (H, W) or RGB (H, W, C) pixels that run from 0 to ``white`` as (H, W) uint8.
+
+    With ``colour`` they are (H, W, 3).
+    """
+    if colour:
+        pixels = np.atleast_3d(pixels)
+        pixels = pixels[..., [0, 1, 2] if pixels.shape[2] >= 3 else [0, 0, 0]]
+    elif pixels.ndim == 3 and pixels.shape[2] < 3:
+        pixels = pixels[..., 0]
+    elif pixels.ndim == 3 and pixels.dtype == np.uint8:
+        from PIL import Image  # whose sums in whole numbers are several times as quick
+
+        pixels = np.asarray(Image.fromarray(pixels).convert("L"))
+    elif pixels.ndim == 3:
+        pixels = pixels[..., :3] @ _LUMA
     if pixels.dtype == np.uint8 and white == 255:
         return np.array(pixels, order="C")
     scaled = np.multiply(pixels, 255 / white, dtype=np.float32)
@@ -45,21 +57,21 @@ def tone_curve(transfer: Literal["pq", "hlg"]) -> Array:
     level = (nits / _WHITE_NITS) ** (1 / 2.4)
     # Highlights are compressed rather than clipped, so that a bright face keeps its detail.
     excess = np.log1p(8 * np.maximum(level - _KNEE, 0))
-    return to_grey(np.minimum(level, _KNEE) + (1 - _KNEE) * excess / excess[-1], 1.0)
+    return scaled_to_uint8(np.minimum(level, _KNEE) + (1 - _KNEE) * excess / excess[-1], 1.0)
 
 
 def resize(image: Array, height: int, width: int) -> Array:
-    """Stretch a grey image to the given size."""
+    """Stretch an image to the given size."""
     from PIL import Image
 
     return np.array(Image.fromarray(image).resize((width, height), Image.Resampling.BICUBIC))
 
 
 def fit(image: Array, shape: tuple[int, ...]) -> Array:
-    """Scale a grey image into ``shape`` without distortion, and repeat its edges to fill it."""
+    """Scale an image into ``shape`` without distortion, and repeat its edges to fill it."""
     if image.shape == shape:
         return image
-    scale = min(np.divide(shape, image.shape))
-    height, width = (max(1, round(side * scale)) for side in image.shape)
-    spare = (shape[0] - height, shape[1] - width)
+    scale = min(np.divide(shape[:2], image.shape[:2]))
+    height, width = (max(1, round(side * scale)) for side in image.shape[:2])
+    spare = (shape[0] - height, shape[1] - width, 0)[: image.ndim]
     return np.pad(resize(image, height, width), [(n // 2, n - n // 2) for n in spare], "edge")

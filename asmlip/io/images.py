@@ -1,5 +1,6 @@
 """Image files, with their pages or animation, as grey pictures."""
 
+import io
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -11,9 +12,9 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.io.clip import Pending, Stills
-from asmlip.io.files import open_file
-from asmlip.io.grey import fit, to_grey, white_level
+from asmlip.io.clip import Clip, Pending, Stills
+from asmlip.io.files import open_clip
+from asmlip.io.grey import fit, scaled_to_uint8, white_level
 from asmlip.io.limits import MAX_PIXELS, check_size
 
 # Pillow knows more formats, but hands some of them to other programs.
@@ -21,19 +22,24 @@ _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "WEBP", "AVIF", "GIF")
 _SIZE_SAMPLES = 9
 
 
-def open_images(files: list[Path]) -> Stills:
+def open_images(files: list[Path], *, colour: bool = False) -> Stills:
     """Open images as the frames of one clip, each fitted into their most common size."""
     sample = files[:: max(1, len(files) // _SIZE_SAMPLES)]
-    [(shape, _)] = Counter(_first_page(file).shape for file in sample).most_common(1)
-    white = cache(lambda: _white(map(_first_page, files)))
-    return len(files), lambda index: _frame(_first_page(files[index]), shape, white)
+
+    def load(file: Path) -> Array:
+        pixels, _ = next(_pages(Clip(file), colour))
+        return pixels
+
+    [(shape, _)] = Counter(load(file).shape for file in sample).most_common(1)
+    white = cache(lambda: _white(map(load, files)))
+    return len(files), lambda index: _frame(load(files[index]), shape, white)
 
 
-def read_pages(path: Path, rate: float) -> Iterator[Pending]:
+def read_pages(clip: Clip, rate: float, *, colour: bool = False) -> Iterator[Pending]:
     """Stream the pictures of one file, timed by their own durations, or else by ``rate``."""
-    white = cache(lambda: _white(pixels for pixels, _ in _pages(path)))
+    white = cache(lambda: _white(pixels for pixels, _ in _pages(clip, colour)))
     milliseconds, untimed, shape = 0.0, 0, None
-    for index, (pixels, duration) in enumerate(_pages(path)):
+    for index, (pixels, duration) in enumerate(_pages(clip, colour)):
         shape = shape or pixels.shape
         yield index, milliseconds / 1000 + untimed / rate, partial(_frame, pixels, shape, white)
         if duration:
@@ -44,7 +50,9 @@ def read_pages(path: Path, rate: float) -> Iterator[Pending]:
 
 def _frame(pixels: Array, shape: tuple[int, ...], white: Callable[[], float]) -> Array:
     """Finding ``white`` takes a pass over the whole clip, which 8-bit pictures are spared."""
-    return fit(pixels if pixels.dtype == np.uint8 else to_grey(pixels, white()), shape)
+    if pixels.dtype != np.uint8:
+        pixels = scaled_to_uint8(pixels, white(), colour=pixels.ndim == 3)
+    return fit(pixels, shape)
 
 
 def _white(pictures: Iterable[Array]) -> float:
@@ -56,16 +64,13 @@ def _white(pictures: Iterable[Array]) -> float:
     )
 
 
-def _first_page(path: Path) -> Array:
-    pixels, _ = next(_pages(path))
-    return pixels
-
-
-def _pages(path: Path) -> Iterator[tuple[Array, float]]:
-    """Stream each upright (H, W) picture at its own depth, with its milliseconds, or 0."""
+def _pages(clip: Clip, colour: bool) -> Iterator[tuple[Array, float]]:
+    """Stream each upright picture at its own depth, with its milliseconds, or 0."""
     from PIL import Image, ImageOps
 
-    with open_file(path) as file:
+    path = clip.path
+    with open_clip(clip) as opened:
+        file = io.BytesIO(opened.read()) if clip.content else opened  # `_white` reads meanwhile
         with _decoding(path):
             image = Image.open(file, formats=_FORMATS)
             # A JPEG's further pictures are previews and depth maps.
@@ -75,9 +80,13 @@ def _pages(path: Path) -> Iterator[tuple[Array, float]]:
                 image.seek(page)
                 check_size(path, image.height, image.width)
                 upright = ImageOps.exif_transpose(image)
-                pixels = np.array(upright if upright.mode[0] in "IF" else upright.convert("L"))
+                if upright.mode[0] not in "IF":
+                    upright = upright.convert("RGB" if colour else "L")
+                pixels = np.array(upright)
             if upright.mode == "F" and not np.isfinite(pixels).all():
                 raise InputError(f"{path}: the image holds NaN or infinite values.")
+            if colour and pixels.ndim == 2:
+                pixels = np.dstack([pixels] * 3)
             yield pixels, image.info.get("duration", 0)
 
 

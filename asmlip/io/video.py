@@ -1,7 +1,7 @@
-"""Decoding video files to upright grey pictures with their times."""
+"""Decoding video files to upright pictures with their times."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import partial
 from itertools import chain, groupby
@@ -16,9 +16,9 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import container
-from asmlip.io.clip import FRAME_RATE, Pending
+from asmlip.io.clip import FRAME_RATE, Clip, Pending
 from asmlip.io.grey import fit, resize, tone_curve
-from asmlip.io.limits import check_length, check_size
+from asmlip.io.limits import check_size
 
 _Timed: TypeAlias = tuple[int, float, av.VideoFrame]  # index, seconds, frame
 
@@ -30,27 +30,36 @@ _WORTH_SEEKING = 4.0  # seconds
 _CLOCK_RESET = 0.5  # a step back by more seconds than this is where two recordings were joined
 
 
-def decode(path: Path, start: float, end: float) -> Iterator[Pending]:
-    """Stream each frame's index, time and a function for its image, from ``start`` or before."""
-    if start > _WORTH_SEEKING:
-        with container.open_video(path) as (video, stream):
-            check_length(path, min(container.stated_length(video), end) - start)
-            if found := container.seek(path, video, stream, start):
-                yield from _pictures(path, stream, *found)
+def decode(clip: Clip, *, colour: bool, check: Callable[[float], None]) -> Iterator[Pending]:
+    """Stream each frame's index, time and a function for its image, from the start or before.
+
+    ``check`` is told the length that the file states, before any work.
+    """
+    if (clip.start or 0) > _WORTH_SEEKING and not clip.content:
+        with container.open_video(clip) as (video, stream):
+            check(container.stated_length(video))
+            if found := container.seek(clip.path, video, stream, clip.start or 0):
+                yield from _pictures(clip, stream, *found, colour)
                 return
-    with container.open_video(path) as (video, stream):
-        check_length(path, min(container.stated_length(video), end) - start)
-        yield from _pictures(path, stream, None, container.packets(path, video, stream))
+    with container.open_video(clip) as (video, stream):
+        check(container.stated_length(video))
+        packets = container.packets(clip.path, video, stream)
+        yield from _pictures(clip, stream, None, packets, colour)
 
 
 def _pictures(
-    path: Path, stream: av.VideoStream, key: container.Keyframe | None, packets: container.Packets
+    clip: Clip,
+    stream: av.VideoStream,
+    key: container.Keyframe | None,
+    packets: container.Packets,
+    colour: bool,
 ) -> Iterator[Pending]:
+    path = clip.path
     frames = _timed(path, stream, key, packets)
     first = next(frames, None)
     if first is None:
         raise InputError(f"{path}: the file is truncated or damaged: no frame can be decoded.")
-    picture = _Picture(path, first[2], stream.sample_aspect_ratio)
+    picture = _Picture(path, first[2], stream.sample_aspect_ratio, colour)
     for (interlaced, *_), run in groupby(chain([first], frames), _layout):
         for index, time, frame in _deinterlaced(run) if interlaced else run:
             yield index, time, partial(picture, frame)
@@ -137,10 +146,12 @@ def _deinterlaced(frames: Iterator[_Timed]) -> Iterator[_Timed]:
 
 
 class _Picture:
-    """Turns decoded frames into upright grey images of one size, with square pixels."""
+    """Turns decoded frames into upright images of one size, with square pixels."""
 
-    def __init__(self, path: Path, first: av.VideoFrame, aspect: Fraction | None) -> None:
-        self._reformatter = VideoReformatter()
+    def __init__(
+        self, path: Path, first: av.VideoFrame, aspect: Fraction | None, colour: bool
+    ) -> None:
+        self._reformatter, self._colour = VideoReformatter(), colour
         self._aspect = float(aspect or 1)
         self._shape = (first.height, max(1, round(first.width * self._aspect)))
         check_size(path, *self._shape)
@@ -154,11 +165,17 @@ class _Picture:
         self._flips = np.s_[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
     def __call__(self, frame: av.VideoFrame) -> Array:
-        image = self._grey(frame)
+        image = self._rgb(frame) if self._colour else self._grey(frame)
         if self._aspect != 1:
             image = resize(image, frame.height, max(1, round(frame.width * self._aspect)))
-        image = fit(image, self._shape)
-        return np.ascontiguousarray((image.T if self._transposed else image)[self._flips])
+        image = fit(image, self._shape + image.shape[2:])
+        upright = image.swapaxes(0, 1) if self._transposed else image
+        return np.ascontiguousarray(upright[self._flips])
+
+    def _rgb(self, frame: av.VideoFrame) -> Array:
+        if transfer := _HDR.get(frame.color_trc):
+            return tone_curve(transfer).take(self._convert(frame, "rgb48le"))
+        return self._convert(frame, "rgb24").copy()
 
     def _grey(self, frame: av.VideoFrame) -> Array:
         if transfer := _HDR.get(frame.color_trc):

@@ -6,7 +6,7 @@ from asmlip.lips.movement import moving_frames
 from asmlip.lips.profiles import sample_profiles
 from asmlip.lips.tracker.choosing import track
 from asmlip.lips.tracker.follow import Sighting, follow_faces
-from asmlip.lips.tracker.steady import read_mouth, retrack
+from asmlip.lips.tracker.reading import read_mouth, retrack
 from asmlip.lips.tracker.tracks import Face, Track, track_faces
 from asmlip.lips.training.train import train_lips
 

@@ -125,6 +125,6 @@ def grid(height: int, width: int) -> Array:
     return (places - middle((height, width))).astype(np.complex64)
 
 
-def to_grey(levels: Array) -> Array:
+def to_8_bits(levels: Array) -> Array:
     """Round grey levels to uint8."""
     return (np.clip(levels, 0, 255) + _F(0.5)).astype(np.uint8)

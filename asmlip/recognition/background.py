@@ -8,6 +8,7 @@ import numpy as np
 
 from asmlip.errors import InputError
 from asmlip.io import Clip, Row
+from asmlip.io.clip import jobs_for
 from asmlip.lips import LipModel, Mouth, load_lips
 from asmlip.parallel import one_thread, parallel_map
 from asmlip.recognition.clips import read_clip
@@ -38,7 +39,7 @@ def train_background(
     """
     rows, people = list(rows), dict[str, list[list[Observations]]]()
     work = partial(_observe, lips or load_lips())
-    results = parallel_map(work, [row.clip for row in rows], jobs=jobs, label="Tracking")
+    results = parallel_map(work, [row.clip for row in rows], jobs=jobs_for((row.clip for row in rows), jobs), label="Tracking")
     for row, result in zip(rows, results, strict=True):
         if not isinstance(result, InputError):
             people.setdefault(row.speaker, []).append(result)

@@ -10,6 +10,8 @@ from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import FRAME_RATE, Clip
 from asmlip.lips import LipModel, Mouth, moving_frames
+from asmlip.lips.photographs import count_stills, is_photograph
+from asmlip.recognition.mixtures import mixture
 from asmlip.recognition.quality import Quality, hint
 from asmlip.systems import System
 from asmlip.systems.recordings import Recording
@@ -91,7 +93,17 @@ def _refusal(mouth: Mouth, moving: Array) -> str | None:
         return _too_short(len(mouth))
     if not moving.any():
         return "the mouth never moves, as in a photograph. Use a clip in which the person speaks."
-    return _too_short(int(moving.sum()))
+    return _too_short(int(moving.sum())) or mixture(mouth) or _photographs(mouth)
+
+
+def _photographs(mouth: Mouth) -> str | None:
+    if is_photograph(mouth):
+        cause = "the lips keep one position, as in a photograph that is moved, bent or covered"
+    elif count := count_stills(mouth):
+        cause = f"it switches between {count} still pictures, as with photographs"
+    else:
+        return None
+    return f"{cause}. Use a clip in which the person speaks."
 
 
 def _too_short(frames: int) -> str | None:

@@ -3,8 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from asmlip.arrays import Array, Arrays
 from asmlip.errors import InputError
 from asmlip.io import FRAME_RATE, Clip
+from asmlip.io.array_files import load_array
 from asmlip.io.files import open_file
 from asmlip.lips import LipModel, Mouth
 from hmm import htk
@@ -36,7 +36,7 @@ Recording: TypeAlias = Mouth | FeatureFile
 
 
 def to_arrays(recording: Recording) -> dict[str, Array]:
-    return {field.name: np.asarray(getattr(recording, field.name)) for field in fields(recording)}
+    return {name: np.asarray(value) for name, value in vars(recording).items() if value is not None}
 
 
 def from_arrays(arrays: Arrays) -> Recording:
@@ -58,7 +58,7 @@ def read_feature_file(
 
     ``start`` and ``end`` go by an HTK file's own period, and by the clip's rate for ``.npy``.
     """
-    features, rate = _read(Path(clip.path), clip.fps or FRAME_RATE)
+    features, rate = _read(clip)
     first, last = (math.ceil(time * rate - 0.5 - 1e-6) for time in (clip.start or 0, clip.end or 0))
     part = features[first : None if clip.end is None else last]
     if not part.size:
@@ -77,17 +77,18 @@ def read_feature_file(
     return FeatureFile(part, feature_fingerprints(part))
 
 
-def _read(path: Path, rate: float) -> tuple[Array, float]:
-    open_file(path).close()
-    if path.suffix.lower() != ".npy":
+def _read(clip: Clip) -> tuple[Array, float]:
+    path, rate = clip.path, clip.fps or FRAME_RATE
+    if not clip.content and path.suffix.lower() != ".npy":
+        open_file(path).close()
         try:
             return htk.read_features(path), 1 / htk.read_period(path)
         except ValueError as error:
             raise InputError(f"{error} Features are read from 2-D .npy or HTK files.") from None
-    try:
-        features = np.lib.format.open_memmap(path, mode="r")
-    except Exception:  # the header's parser fails in many ways
-        raise InputError(f"{path}: the file is truncated, damaged or not numeric.") from None
+    if clip.content and clip.content.kind == "frames":
+        features = np.array(list(clip.content.open(path)))
+    else:
+        features = load_array(clip, ".npy")
     if features.ndim != 2 or features.dtype.kind not in "fiub":
         raise InputError(
             f"{path}: features are real numbers of shape (frames, dimensions), "

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from asmlip.lips.sampling import grid, middle, to_grey, warp
+from asmlip.lips.sampling import grid, middle, to_8_bits, warp
 from asmlip.lips.shape import as_complex, pose
 from asmlip.lips.tracker.patches import TO_MOUTH
 from asmlip.lips.training.covers import headset, hide_lips
@@ -80,15 +80,15 @@ def _face(image, centre, axis, behind, rng):
         top, left = (64 - AXIS * rng.uniform(1, 2.5, 2)).astype(int)
         bottom, right = (64 + AXIS * rng.uniform(1, 2.5, 2)).astype(int)
         levels = levels[np.arange(128).clip(top, bottom)][:, np.arange(128).clip(left, right)]
-    return to_grey(levels)
+    return to_8_bits(levels)
 
 
 def _background(portraits, framed, rng):
     kind = rng.random()
     if kind < 0.3:
-        return to_grey(pattern(SIZE, rng))
+        return to_8_bits(pattern(SIZE, rng))
     if kind < 0.36:
-        return to_grey(clouds(SIZE, rng))
+        return to_8_bits(clouds(SIZE, rng))
     if kind < 0.56:
         return _piece(portraits, framed, rng)
     # Overlapping pieces have the edges and corners of a room, and a photograph's textures.

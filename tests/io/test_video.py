@@ -241,7 +241,9 @@ def test_a_late_start_gives_the_same_frames(tmp_path, encode, name, codec, optio
         for found, expected in zip(part, whole[first : first + 10], strict=True):
             assert (found.index, found.time) == (expected.index, pytest.approx(expected.time))
             assert np.array_equal(found.image, expected.image)
-    assert next(video.decode(path, 11.0, 12.0))[0] > 200 or not seeks
+    assert (
+        next(video.decode(Clip(path, 11.0, 12.0), colour=False, check=float))[0] > 200 or not seeks
+    )
 
 
 @pytest.mark.parametrize("share", [0.02, 0.55, 0.8])

@@ -1,14 +1,14 @@
-"""Whose lips a clip is about: the face that was asked for, or the one that dominates."""
+"""Whose lips a clip is about: the face that was asked for, the one that speaks, or the largest."""
 
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 
+from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import Clip, Frame, read_frames
-from asmlip.io.clip import as_clip
+from asmlip.io.clip import Source, as_clip
 from asmlip.lips.model import LipModel
 from asmlip.lips.tracker.follow import view_of
 from asmlip.lips.tracker.tracks import Face, Track, take_census
@@ -16,12 +16,15 @@ from asmlip.lips.tracker.tracks import Face, Track, take_census
 DOMINANCE = 1.5
 """How many times wider than any other a face must be to be chosen unasked."""
 
+_LEAST_SPEECH = 8  # frames
+_LISTENERS_SHARE = 0.1  # of the speaker's speech, which a nod or a smile may be taken for
 _CROSSFADE = 3  # frames in which the faces on both sides of a cut may show together
 
 
-def track(clip: Clip | Path | str, lips: LipModel | None = None) -> Track:
+def track(clip: Clip | Source, lips: LipModel | None = None) -> Track:
     """Find the lips in every frame of a clip, or raise InputError if there are none."""
-    return track_frames(read_frames(clip), as_clip(clip), lips)
+    clip = as_clip(clip)
+    return track_frames(read_frames(clip), clip, lips)
 
 
 def track_frames(frames: Iterable[Frame], clip: Clip, lips: LipModel | None = None) -> Track:
@@ -33,9 +36,15 @@ def track_frames(frames: Iterable[Frame], clip: Clip, lips: LipModel | None = No
 def choose_track(faces: Sequence[Face], clip: Clip, frames: int) -> Track:
     """Return the track that a clip of so many ``frames`` stands for, or raise InputError.
 
-    Unless the clip names a face, those beside a much larger one are passed over. The rest must
-    be in view one at a time, as across cuts, and their tracks are joined.
+    Unless the clip names a face, those who listen beside a speaker are passed over, and then those
+    beside a much larger face. The rest must be in view one at a time, as across cuts, and their
+    tracks are joined.
     """
+    return joined([face.track for face in choose_faces(faces, clip, frames)])
+
+
+def choose_faces(faces: Sequence[Face], clip: Clip, frames: int) -> list[Face]:
+    """Return the faces behind `choose_track`."""
     counted = f"{frames} frame{'s' * (frames != 1)}"
     if not faces:
         raise InputError(f"{clip}: {_nothing_found(clip, counted)}")
@@ -45,14 +54,14 @@ def choose_track(faces: Sequence[Face], clip: Clip, frames: int) -> Track:
         chosen = [faces[clip.face - 1]]
     else:
         chosen = _dominant(faces, clip, frames)
-    tracks = [face.track for face in chosen if len(face.track.indices)]
-    if not tracks:
+    with_lips = [face for face in chosen if len(face.track.indices)]
+    if not with_lips:
         which = f"face {chosen[0].number}" if len(faces) > 1 else "the face"
         raise InputError(
             f"{clip}: no lips found on {which} in {counted}. "
             "They must be uncovered, well lit and turned towards the camera."
         )
-    return _joined(tracks)
+    return with_lips
 
 
 def _dominant(faces: Sequence[Face], clip: Clip, frames: int) -> list[Face]:
@@ -66,32 +75,50 @@ def _dominant(faces: Sequence[Face], clip: Clip, frames: int) -> list[Face]:
             continue
         ratio = np.median(first.sizes[in_first] / second.sizes[in_second])
         larger, smaller = (first, second) if ratio > 1 else (second, first)
+        if listener := _listener(first, second):
+            passed_over.add(listener)
         # A passer-by near the camera does not displace somebody who is there throughout.
-        if max(ratio, 1 / ratio) >= DOMINANCE and 2 * len(larger.indices) >= len(smaller.indices):
+        elif max(ratio, 1 / ratio) >= DOMINANCE and 2 * len(larger.indices) >= len(smaller.indices):
             passed_over.add(smaller)
         elif len(first.track.indices) and len(second.track.indices):
             rivals.append({first, second})
     if any(not pair & passed_over for pair in rivals):
         raise InputError(
-            f"{clip}: it shows more than one face, and none dominates. Choose one with --face N, "
-            f"counting from 1 to {len(faces)} in reading order. "
+            f"{clip}: it shows more than one face, and none dominates or speaks alone. "
+            f"Choose one with --face N, counting from 1 to {len(faces)} in reading order. "
             "`asmlip track --overlay DIR` shows the numbers."
         )
     return [face for face in faces if face not in passed_over]
 
 
-def _joined(tracks: Sequence[Track]) -> Track:
+def _listener(first: Face, second: Face) -> Face | None:
+    """Return the one of two faces that keeps silent in company while the other speaks, if any.
+
+    Somebody who has also been in view alone for as long may well have spoken then.
+    """
+    quiet, talker = sorted((first, second), key=lambda face: face.speech)
+    is_silent = quiet.speech < _LISTENERS_SHARE * talker.speech + _LEAST_SPEECH / 2
+    was_alone = quiet.alone >= talker.speech
+    return quiet if talker.speech >= _LEAST_SPEECH and is_silent and not was_alone else None
+
+
+def joined(tracks: Sequence[Track]) -> Track:
     """Put tracks in the order of time. Where two share a frame, the longer has it."""
     if len(tracks) == 1:
         return tracks[0]
-    parts, taken = [], np.empty(0, int)
-    for part in sorted(tracks, key=lambda part: -len(part.indices)):
-        free = ~np.isin(part.indices, taken)
-        parts.append((part.indices[free], part.contours[free], part.confidence[free]))
-        taken = np.append(taken, part.indices)
+    order = in_order([part.indices for part in tracks])
+    parts = ((part.indices, part.contours, part.confidence) for part in tracks)
     indices, contours, confidence = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(indices, kind="stable")
     return Track(indices[order], contours[order], confidence[order], tracks[0].frames)
+
+
+def in_order(times: Sequence[Array]) -> Array:
+    """Return the positions that sort several series in a row. The longest has a shared time."""
+    free, taken = {}, np.empty(0)
+    for k in sorted(range(len(times)), key=lambda k: -len(times[k])):
+        free[k], taken = ~np.isin(times[k], taken), np.append(taken, times[k])
+    kept = np.flatnonzero(np.concatenate([free[k] for k in range(len(times))]))
+    return kept[np.argsort(np.concatenate(times)[kept], kind="stable")]
 
 
 def _nothing_found(clip: Clip, frames: str) -> str:

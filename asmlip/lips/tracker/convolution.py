@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from asmlip.arrays import Array
+from asmlip.arrays import Array, Arrays
 
 _CHUNK = 40_000  # numbers unfolded at a time, which fit in the processor's cache
 
@@ -43,11 +43,12 @@ def _unfold(values: Array, size: int, stride: int, first: int, floor: float, out
 
 
 def convolve(layers: tuple[Convolution, ...], images: Array) -> Array:
-    """Return the (N, rows, columns, outputs) result for (N, H, W) images.
+    """Return the (N, rows, columns, outputs) result for (N, H, W) or (N, H, W, C) images.
 
     All layers but the last are rectified.
     """
-    values, floor = np.ascontiguousarray(images, np.float32)[..., None], -1e30
+    values = np.ascontiguousarray(images if images.ndim == 4 else images[..., None], np.float32)
+    floor = -1e30
     for layer in layers:
         inputs, outputs = layer.weights.shape
         rows, columns = ((side - layer.size) // layer.stride + 1 for side in values.shape[1:3])
@@ -61,3 +62,15 @@ def convolve(layers: tuple[Convolution, ...], images: Array) -> Array:
             np.matmul(unfolded.reshape(-1, inputs), layer.weights, out=part)
         values, floor = result.reshape(len(values), rows, columns, outputs), 0.0
     return values
+
+
+def arrays_of(layers: tuple[Convolution, ...], name: str) -> dict[str, Array]:
+    """Return a network as named arrays, for a file."""
+    layout = np.array([(layer.size, layer.stride) for layer in layers])
+    return {name: layout} | {f"{name}_{k}": layer.weights for k, layer in enumerate(layers)}
+
+
+def layers_from(arrays: Arrays, name: str) -> tuple[Convolution, ...]:
+    """Undo `arrays_of`."""
+    layout = enumerate(arrays[name].tolist())
+    return tuple(Convolution(arrays[f"{name}_{k}"], size, step) for k, (size, step) in layout)

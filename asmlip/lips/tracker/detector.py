@@ -10,7 +10,7 @@ import numpy as np
 from asmlip.arrays import Array, from_bytes, to_bytes
 from asmlip.lips.sampling import middle
 from asmlip.lips.shape import pose
-from asmlip.lips.tracker.convolution import Convolution, convolve
+from asmlip.lips.tracker.convolution import Convolution, arrays_of, convolve, layers_from
 from asmlip.lips.tracker.network import probability
 from asmlip.lips.tracker.patches import (
     PATCH,
@@ -49,22 +49,14 @@ class Detector:
     refiner: tuple[Convolution, ...]
 
     def save(self, path: Path) -> None:
-        arrays = {}
-        for name, layers in (("proposal", self.proposal), ("refiner", self.refiner)):
-            arrays[name] = np.array([(layer.size, layer.stride) for layer in layers])
-            arrays |= {f"{name}_{k}": layer.weights for k, layer in enumerate(layers)}
+        arrays = arrays_of(self.proposal, "proposal") | arrays_of(self.refiner, "refiner")
         path.write_bytes(to_bytes(arrays))
 
 
 @cache
 def _shipped() -> Detector:
     arrays = from_bytes(DETECTOR.read_bytes())
-
-    def read(name: str) -> tuple[Convolution, ...]:
-        layout = enumerate(arrays[name].tolist())
-        return tuple(Convolution(arrays[f"{name}_{k}"], size, step) for k, (size, step) in layout)
-
-    return Detector(read("proposal"), read("refiner"))
+    return Detector(layers_from(arrays, "proposal"), layers_from(arrays, "refiner"))
 
 
 def detect_faces(image: Array, known: Array, *, thorough: bool) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 
 import numpy as np
 
@@ -47,14 +47,37 @@ def follow_faces(
     >>> for frame, sightings in follow_faces(read_frames(clip), clip, load_lips()):
     ...     print(frame.time, [sighting.key for sighting in sightings])
     """
-    tracker, stream = _Tracker(lips, view_of(clip)), iter(frames)
-    for first in stream:
-        if min(first.image.shape) < _SMALLEST_FRAME:
-            height, width = first.image.shape
-            raise InputError(f"{clip}: frames of {width}×{height} are too small to show lips.")
-        block = [first, *islice(stream, min(delay - 1, _BLOCK_PIXELS // first.image.size))]
-        yield from zip(block, tracker.advance([frame.image for frame in block]), strict=True)
-        del block  # before the next one is read
+    follower = Follower(clip, lips, delay)
+    for frame in frames:
+        yield from follower.add(frame)
+    yield from follower.finish()
+
+
+class Follower:
+    """`follow_faces` for frames that are handed over. It answers a block at a time."""
+
+    def __init__(self, clip: Clip, lips: LipModel, delay: int) -> None:
+        self._clip, self._delay = clip, delay
+        self._tracker = _Tracker(lips, view_of(clip))
+        self._block: list[Frame] = []
+
+    def add(self, frame: Frame) -> list[tuple[Frame, list[Sighting]]]:
+        if min(frame.image.shape) < _SMALLEST_FRAME:
+            size = "×".join(map(str, frame.image.shape[::-1]))
+            raise InputError(f"{self._clip}: frames of {size} are too small to show lips.")
+        self._block.append(frame)
+        is_full = len(self._block) >= min(self._delay, _BLOCK_PIXELS // frame.image.size + 1)
+        return self.finish() if is_full else []
+
+    def finish(self) -> list[tuple[Frame, list[Sighting]]]:
+        block, self._block = self._block, []
+        sightings = self._tracker.advance([frame.image for frame in block]) if block else []
+        return list(zip(block, sightings, strict=True))
+
+
+def lips_of(sightings: Iterable[Sighting]) -> dict[int, tuple[Array, float]]:
+    """Return by face the contour and its confidence, of those whose lips are found."""
+    return {seen.key: (seen.points, seen.confidence) for seen in sightings if seen.confidence}
 
 
 def view_of(clip: Clip) -> View:

@@ -1,180 +1,130 @@
-"""From a clip to its `Mouth`: tracking, then a steady window, with gaps bridged or cut out."""
+"""Steady windows round each face's lips, cut as the frames pass, with gaps bridged or left out."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.errors import InputError
-from asmlip.io import FRAME_RATE, Clip, Frame, at_rate, read_frames
-from asmlip.io.clip import as_clip
+from asmlip.io import FRAME_RATE, Frame
 from asmlip.io.frames import LONGEST_STEP
 from asmlip.lips.crop import Crop, around
-from asmlip.lips.model import LipModel, load_lips
 from asmlip.lips.mouth import MOUTH_WIDTH, WINDOW, Mouth
 from asmlip.lips.sampling import middle
-from asmlip.lips.shape import as_complex, as_pairs, pose
-from asmlip.lips.tracker.choosing import choose_track
-from asmlip.lips.tracker.follow import follow_faces
-from asmlip.lips.tracker.search import FOUND, fit
-from asmlip.lips.tracker.tracks import Census
-from asmlip.parallel import one_thread
+from asmlip.lips.shape import LEFT, RIGHT, as_pairs, pose
+from asmlip.lips.tracker.cuts import CutDetector
 
 LONGEST_BRIDGE = 5
 """The most frames without lips that are filled in. A longer gap is cut out."""
 
-_CHUNK, _CONTEXT = 200, 75  # frames cut at a time, and frames on each side that steady them
+CONTEXT = 75
+"""The frames on each side that steady a window."""
+
 _JUMP = 0.6  # mouth widths from one fit to the next, which only a cut explains
 _ANCHORS = [0, 3, 5, 7, 10]  # the corners and upper lip, which the jaw moves least
 
+Fits = Mapping[int, tuple[Array, float]]
+"""By face, the (40,) contour and its confidence in one frame."""
 
-def read_mouth(
-    clip: Clip | Path | str,
-    lips: LipModel | None = None,
-    *,
-    landmarks: Mapping[int, Array] | None = None,
-) -> Mouth:
-    """Return a clip's mouth, or raise InputError if it has none.
 
-    ``landmarks`` maps frame numbers to (40, 2) contours, and takes the tracker's place.
+class Steadiers:
+    """Cuts every face's mouth from frames at the systems' rate, ``chunk`` frames at a time.
+
+    A window waits for ``ahead`` later frames, which steady it.
     """
-    clip = as_clip(clip)
-    if landmarks is not None:
-        fits = {index: (as_complex(contour), 1.0) for index, contour in landmarks.items()}
-        return _mouth_from(clip, fits)
 
-    # Whose lips are wanted is known only at the end. The largest face's are kept meanwhile, so
-    # that the usual clip is read once and no clip holds the windows of all its faces.
-    steadier, census = Steadier(), Census()
-    with one_thread():
-        for frame, sightings in follow_faces(steadier.read(clip), clip, lips or load_lips()):
-            census.add(frame, sightings)
-            with_lips = [sighting for sighting in sightings if sighting.confidence]
-            largest = max(with_lips, key=lambda sighting: sighting.size, default=None)
-            steadier.add(frame, (largest.points, largest.confidence) if largest else None)
-    chosen = choose_track(census.faces(), clip, census.frames)
-    points = as_complex(chosen.contours)
-    if np.array_equal(points, steadier.points):
-        return steadier.mouth()
-    del steadier
-    chosen_fits = zip(points, chosen.confidence.tolist(), strict=True)
-    return _mouth_from(clip, dict(zip(chosen.indices.tolist(), chosen_fits, strict=True)))
+    def __init__(self, chunk: int = 200, ahead: int = CONTEXT) -> None:
+        self._chunk, self._ahead = chunk, ahead
+        self._faces: dict[int, _Steadier] = {}
+        self._tick, self._time = 0, 0.0
 
+    def add(self, frame: Frame, fits: Fits) -> Iterator[tuple[int, Mouth]]:
+        """Take the next frame, and yield the pieces of mouths that are ready, with their faces."""
+        step, self._time = frame.time - self._time, frame.time
+        self._tick += round(step * FRAME_RATE) if step > LONGEST_STEP else 1
+        for key, (points, confidence) in fits.items():
+            self._faces.setdefault(key, _Steadier()).add(self._tick, frame, points, confidence)
+        for key, face in list(self._faces.items()):
+            absence = self._tick - face.last_seen
+            if absence > CONTEXT:
+                del self._faces[key]
+            if face.waiting >= self._chunk + self._ahead:
+                yield key, face.cut(self._chunk)
+            elif face.waiting and absence > max(self._ahead, LONGEST_BRIDGE):
+                yield key, face.cut(face.waiting)
 
-def _mouth_from(clip: Clip, fits: Mapping[int, tuple[Array, float]]) -> Mouth:
-    steadier = Steadier()
-    for frame in steadier.read(clip):
-        steadier.add(frame, fits.get(frame.index))
-    if not steadier.points:
-        raise InputError(f"{clip}: the landmarks cover none of its frames.")
-    return steadier.mouth()
+    def is_waiting(self, key: int) -> bool:
+        """Whether a face has frames that have not been yielded."""
+        return key in self._faces and self._faces[key].waiting > 0
 
-
-def retrack(mouth: Mouth, lips: LipModel) -> Mouth:
-    """Return the mouth with contours from another lip model; a frame it loses keeps its own."""
-    start = middle(WINDOW) + MOUTH_WIDTH * lips.shape.mean
-    parts = np.array_split(mouth.video, len(mouth.video) // _CHUNK + 1)
-    fits = [fit(lips, part, np.tile(start, (len(part), 1)), "far") for part in parts]
-    points, confidence = map(np.concatenate, zip(*fits, strict=True))
-    found = confidence >= FOUND
-    return replace(
-        mouth,
-        contours=np.where(found[:, None, None], as_pairs(points), mouth.contours),
-        confidence=np.where(found & (mouth.confidence > 0), confidence, mouth.confidence),
-    )
+    def finish(self) -> Iterator[tuple[int, Mouth]]:
+        """Yield the remaining pieces."""
+        faces, self._faces = self._faces, {}
+        return ((key, face.cut(face.waiting)) for key, face in faces.items() if face.waiting)
 
 
-class Steadier:
+class _Fit(NamedTuple):
+    tick: int  # far from the one before where nothing may be smoothed or bridged
+    time: float
+    points: Array
+    confidence: float
+    follows_cut: bool
+
+
+class _Steadier:
     """Cuts windows along the smoothed path of one mouth, holding few frames at a time."""
 
     def __init__(self) -> None:
-        self.points: list[Array] = []  # each fit's contour in its frame
-        self._indices: list[int] = []
-        self._confidence: list[float] = []
-        self._ticks: list[int] = []  # far apart where nothing may be smoothed or bridged
-        self._frames, self._tick, self._time = 0, 0, 0.0
-        self._hashes: dict[int, int] = {}
-        self._waiting: list[Crop] = []
-        self._video = bytearray()  # which grows in place, so that a long clip is never held twice
-        self._sources: list[int] = []  # for each of its frames, the fit that it shows
-        self._contours: list[Array] = []
+        self.last_seen = self._skipped = 0
+        self._fits: list[_Fit] = []  # some that are cut already, then one for each crop
+        self._crops: list[Crop] = []
+        self._cuts = CutDetector()
 
-    def read(self, clip: Clip) -> Iterator[Frame]:
-        """Stream a clip at the systems' rate, noting the fingerprint of every frame."""
-        return at_rate(map(self._fingerprinted, read_frames(clip)))
+    @property
+    def waiting(self) -> int:
+        return len(self._crops)
 
-    def add(self, frame: Frame, found: tuple[Array, float] | None) -> None:
-        """Take the next frame, with its (40,) contour and confidence if it shows the lips."""
-        step, self._time = frame.time - self._time, frame.time
-        self._tick += round(step * FRAME_RATE) if step > LONGEST_STEP else 1
-        self._frames += 1
-        if found is None:
-            return
-        points, confidence = found
-        centre, axis = (value.item() for value in pose(points))
-        if self.points and np.abs(points - self.points[-1]).max() > _JUMP * abs(axis):
-            self._tick += 2 * _CONTEXT
-        self.points.append(points)
-        self._indices.append(frame.index)
-        self._confidence.append(confidence)
-        self._ticks.append(self._tick)
-        self._waiting.append(around([frame.image], centre, abs(axis)))
-        if len(self._waiting) == _CHUNK + _CONTEXT:
-            self._cut(len(self._contours) + _CHUNK)
+    def add(self, tick: int, frame: Frame, points: Array, confidence: float) -> None:
+        centre, width = complex(points.sum()) / len(points), abs(points[RIGHT] - points[LEFT])
+        is_cut = self._cuts.add(frame.image, centre, float(width))
+        if self._fits and np.abs(points - self._fits[-1].points).max() > _JUMP * width:
+            is_cut = True
+        self._skipped += 2 * CONTEXT * is_cut
+        self.last_seen = tick
+        self._fits.append(_Fit(tick + self._skipped, frame.time, points, confidence, is_cut))
+        self._crops.append(around([frame.image], centre, float(width)))
 
-    def mouth(self) -> Mouth:
-        """Finish. At least one frame must have shown the lips."""
-        self._cut(len(self.points))
-        source = np.array(self._sources)
-        is_bridge = np.diff(source, prepend=-1) == 0
-        confidence = np.where(is_bridge, 0, np.array(self._confidence)[source])
-        return Mouth(
-            video=np.frombuffer(self._video, np.uint8).reshape(-1, *WINDOW),
-            contours=as_pairs(np.array(self._contours)[source]),
-            confidence=confidence.astype(np.float32),
-            coverage=len(self.points) / self._frames,
-            fingerprints=self._fingerprints(),
-            width=float(np.median(np.abs(pose(np.array(self.points))[1]))),
-        )
-
-    def _fingerprinted(self, frame: Frame) -> Frame:
-        step = max(min(frame.image.shape) // 64, 1)
-        digest = hashlib.blake2b(frame.image[::step, ::step].tobytes(), digest_size=8).digest()
-        self._hashes[frame.index] = int.from_bytes(digest)
-        return frame
-
-    def _fingerprints(self) -> Array:
-        """Frames that the change of rate dropped count too, if their neighbours show the lips."""
-        gaps = np.diff(self._ticks, append=self._ticks[-1] + 1)
-        shown = {
-            self._hashes[index]
-            for first, last, gap in zip(self._indices, [*self._indices[1:], 0], gaps, strict=True)
-            for index in range(first, max(last, first + 1) if gap == 1 else first + 1)
-            if index in self._hashes
-        }
-        return np.array(sorted(shown), np.uint64)
-
-    def _cut(self, until: int) -> None:
-        done = len(self._contours)
-        context = slice(max(done - _CONTEXT, 0), None)
-        ticks, points = np.array(self._ticks[context]), np.array(self.points[context])
-        lags = np.array(self._ticks[done:until])[:, None] - ticks
-        axes = pose(points)[1][:, 0]
+    def cut(self, count: int) -> Mouth:
+        """Return the next ``count`` waiting frames, each repeated over a short gap after it."""
+        ticks, times, points, confidence, cuts = map(np.array, zip(*self._fits, strict=True))
+        first = len(ticks) - self.waiting
+        part = slice(first, first + count)
+        lags, axes = ticks[part, None] - ticks, pose(points)[1][:, 0]
+        widths = np.abs(axes)
         # The head moves quickly and leans slowly. Its size changes more slowly still, while the
         # mouth's width changes with every sound.
-        turns = _smooth(axes / np.abs(axes), lags, 4)
-        axes = turns / np.abs(turns) * _smooth(np.abs(axes), lags, 25)
+        turns = _smooth(axes / widths, lags, 4)
+        axes = turns / np.abs(turns) * _smooth(widths, lags, 25)
         centres = _smooth(points[:, _ANCHORS].mean(axis=1), lags, 1.5) + 0.14j * axes
-        gaps = np.diff(self._ticks[done:], append=self._ticks[-1] + 1).tolist()
-        for k, (centre, step) in enumerate(zip(centres, axes / MOUTH_WIDTH, strict=True)):
-            gap = gaps[k] if gaps[k] <= LONGEST_BRIDGE + 1 else 1
-            self._video += self._waiting[k].window(centre, step, WINDOW).tobytes() * gap
-            self._sources += [done + k] * gap
-            self._contours.append((self.points[done + k] - centre) / step + middle(WINDOW))
-        del self._waiting[: until - done]
+        steps = axes / MOUTH_WIDTH
+        places = zip(self._crops, centres, steps, strict=False)
+        video = np.array([crop.window(centre, step, WINDOW) for crop, centre, step in places])
+        contours = (points[part] - centres[:, None]) / steps[:, None] + middle(WINDOW)
+        del self._crops[:count], self._fits[: max(part.stop - CONTEXT, 0)]
+
+        gaps = np.diff(ticks, append=ticks[-1] + 1)[part]
+        source = np.arange(count).repeat(np.where(gaps <= LONGEST_BRIDGE + 1, gaps, 1))
+        repeats = np.arange(len(source)) - source.searchsorted(source)
+        return Mouth(
+            video=video[source],
+            contours=as_pairs(contours[source]),
+            confidence=np.where(repeats, 0, confidence[part][source]).astype(np.float32),
+            coverage=count / len(source),
+            fingerprints=np.empty(0, np.uint64),
+            width=float(np.median(widths[part])),
+            times=times[part][source] + repeats / FRAME_RATE,
+            cuts=cuts[part][source] & (repeats == 0),
+        )
 
 
 def _smooth(values: Array, lags: Array, sigma: float) -> Array:

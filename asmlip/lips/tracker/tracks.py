@@ -3,33 +3,32 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.io import Clip, Frame, read_frames
-from asmlip.io.clip import as_clip
+from asmlip.io.clip import Source, as_clip
 from asmlip.lips.model import LipModel, load_lips
 from asmlip.lips.shape import POINTS, as_pairs
+from asmlip.lips.tracker.company import Company
 from asmlip.lips.tracker.detector import BEYOND_DOUBT
-from asmlip.lips.tracker.follow import Sighting, follow_faces
+from asmlip.lips.tracker.follow import Sighting, follow_faces, lips_of
 from asmlip.lips.tracker.search import SURE
 from asmlip.parallel import one_thread
 
 _FEWEST_FRAMES = 8  # for a face to count, or a quarter of a shorter clip
 _ROW_HEIGHT = 3.2  # in sizes, which is about the height of a face
 
-_SIGHTING = np.dtype(
-    [
-        ("index", np.int64),
-        ("centre", np.complex64),
-        ("size", np.float32),
-        ("belief", np.float32),
-        ("confidence", np.float64),
-        ("points", np.complex64, POINTS),
-    ]
-)
+_SIGHTING: list[Any] = [
+    ("index", np.int64),
+    ("centre", np.complex64),
+    ("size", np.float32),
+    ("belief", np.float32),
+    ("confidence", np.float64),
+    ("points", np.complex64, POINTS),
+]
 
 
 @dataclass(frozen=True)
@@ -64,20 +63,24 @@ class Face:
     centres: Array  # (N,) complex, as in `Sighting`
     sizes: Array  # (N,) as in `Sighting`
     track: Track  # empty if its lips are never found
+    key: int = 0  # of its `Sighting`s
+    alone: int = 0  # frames in which only its lips are in view
+    speech: int = 0  # frames in which it speaks while other lips are in view
 
 
-def track_faces(clip: Clip | Path | str, lips: LipModel | None = None) -> list[Face]:
+def track_faces(clip: Clip | Source, lips: LipModel | None = None) -> list[Face]:
     """Return every face of a clip in reading order, which is how ``Clip.face`` counts them.
 
     >>> for face in track_faces("meeting.mp4"):
     ...     print(face.number, face.track)
     """
-    return take_census(read_frames(clip), as_clip(clip), lips).faces()
+    clip = as_clip(clip)
+    return take_census(read_frames(clip), clip, lips).faces()
 
 
 def take_census(frames: Iterable[Frame], clip: Clip, lips: LipModel | None) -> "Census":
     """Follow the faces in a clip's frames to the end."""
-    census = Census()
+    census = Census(listen=not clip.face)
     with one_thread():
         for frame, sightings in follow_faces(frames, clip, lips or load_lips()):
             census.add(frame, sightings)
@@ -85,41 +88,56 @@ def take_census(frames: Iterable[Frame], clip: Clip, lips: LipModel | None) -> "
 
 
 class Census:
-    """Gathers a stream's sightings by face, in 352 bytes each."""
+    """Gathers a stream's sightings by face, in 352 bytes each, or 32 without ``contours``.
 
-    def __init__(self) -> None:
+    With ``listen``, it notes who speaks while several are in view.
+    """
+
+    def __init__(self, *, listen: bool = False, contours: bool = True) -> None:
         self.frames = 0
+        self._contours = contours
+        self._layout = np.dtype(_SIGHTING if contours else _SIGHTING[:-1])
+        self._company = Company() if listen else None
         self._records: defaultdict[int, bytearray] = defaultdict(bytearray)
 
-    def add(self, frame: Frame, sightings: Iterable[Sighting]) -> None:
+    def add(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
         self.frames += 1
+        if self._company:
+            self._company.add(frame, lips_of(sightings))
         for seen in sightings:
             row = frame.index, seen.centre, seen.size, seen.belief, seen.confidence, seen.points
-            self._records[seen.key] += np.array(row, _SIGHTING).tobytes()
+            self._records[seen.key] += np.array(
+                row if self._contours else row[:-1], self._layout
+            ).tobytes()
 
     def faces(self) -> list[Face]:
         """Return the faces that are more than a glimpse or a chance pattern, in reading order."""
-        records = [np.frombuffer(content, _SIGHTING) for content in self._records.values()]
-        faces = [record for record in records if record["belief"].any()]
+        records = {key: np.frombuffer(rows, self._layout) for key, rows in self._records.items()}
+        faces = [key for key, record in records.items() if record["belief"].any()]
         fewest = min(_FEWEST_FRAMES, self.frames / 4)
-        counted = [record for record in faces if _is_convincing(record, fewest)]
+        counted = [key for key in faces if _is_convincing(records[key], fewest)]
         if not counted:  # a doubtful face is better than none
-            with_lips = sorted(filter(_frames_with_lips, faces), key=_frames_with_lips)
-            counted = with_lips[-1:]
+            with_lips = {key: np.count_nonzero(records[key]["confidence"]) for key in faces}
+            counted = sorted(filter(with_lips.get, faces), key=with_lips.__getitem__)[-1:]
         # Lips without a face count only if the faces are the lesser part of the clip.
-        for record in records:
-            is_most = len(record) >= max(fewest, sum(map(len, counted)) + 1)
-            if is_most and not record["belief"].any():
-                counted = [record]
-        places = np.array([_place(record) for record in counted]).reshape(-1, 3)
-        return [self._face(n, counted[k]) for n, k in enumerate(reading_order(*places.T), 1)]
+        for key, record in records.items():
+            if not record["belief"].any():
+                others = sum(len(records[other]) for other in counted)
+                counted = [key] if len(record) >= max(fewest, others + 1) else counted
+        places = np.array([_place(records[key]) for key in counted]).reshape(-1, 3)
+        keys = [counted[k] for k in reading_order(*places.T)]
+        if self._company:
+            self._company.finish()
+        return [self._face(number, key, records[key]) for number, key in enumerate(keys, 1)]
 
-    def _face(self, number: int, record: Array) -> Face:
-        found = record[record["confidence"] > 0]
-        contours = as_pairs(found["points"])
-        track = Track(found["index"].copy(), contours, found["confidence"].copy(), self.frames)
+    def _face(self, number: int, key: int, record: Array) -> Face:
+        has_lips = record["confidence"] > 0
+        points = record["points"][has_lips] if self._contours else np.empty(0)
+        found, confidence = record["index"][has_lips], record["confidence"][has_lips]
+        track = Track(found, as_pairs(points), confidence, self.frames)
         indices, centres, sizes = (record[name].copy() for name in ("index", "centre", "size"))
-        return Face(number, indices, centres, sizes, track)
+        heard = (self._company.alone[key], self._company.speech[key]) if self._company else ()
+        return Face(number, indices, centres, sizes, track, key, *heard)
 
 
 def reading_order(x: Array, y: Array, sizes: Array) -> Sequence[int]:
@@ -136,10 +154,6 @@ def reading_order(x: Array, y: Array, sizes: Array) -> Sequence[int]:
 def _is_convincing(record: Array, fewest: float) -> bool:
     sure_lips, sure_face = record["confidence"] >= SURE, record["belief"] >= BEYOND_DOUBT
     return bool(sure_lips.sum() >= fewest or sure_face.sum() >= max(fewest, len(record) / 2))
-
-
-def _frames_with_lips(record: Array) -> int:
-    return int(np.count_nonzero(record["confidence"]))
 
 
 def _place(record: Array) -> Array:

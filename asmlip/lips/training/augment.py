@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from asmlip.arrays import Array
-from asmlip.lips.sampling import grid, middle, sample, to_grey, warp
+from asmlip.lips.sampling import grid, middle, sample, to_8_bits, warp
 from asmlip.lips.shape import LEFT, MIRRORED, RIGHT
 from asmlip.lips.training.covers import encroach, headset, hide_lips
 from asmlip.lips.training.patterns import blur, clouds, noise, pattern, ramp
@@ -188,7 +188,7 @@ def _photograph(levels: Array, rng: Generator) -> Array:
         levels = blur(levels, rng.uniform(0.3, 1.3))
     elif lens < 0.7:
         levels += rng.uniform(0, 1.5) * (levels - blur(levels, 1))
-    return to_grey(levels + rng.uniform(0, 2) ** 2 * noise("grain", SIZE, rng))
+    return to_8_bits(levels + rng.uniform(0, 2) ** 2 * noise("grain", SIZE, rng))
 
 
 def _frame(image: Array, contour: Array, rng: Generator) -> Array:

@@ -30,10 +30,16 @@ def observe(mouth: Mouth) -> Observations:
     """Describe evenly spaced frames, every other one mirrored, or a single picture both ways."""
     count = min(max(len(mouth) // STEP, min(len(mouth), _FEWEST_LOOKS), 2), _MOST_LOOKS)
     frames = ((np.arange(count) + 0.5) * len(mouth) / count).astype(int)
-    video = mouth.video[frames]
-    video[1::2] = video[1::2, :, ::-1]
     # A single picture has no other frames to average out the tracker's jitter.
-    shifts = (0, -_JITTER, _JITTER) if len(mouth) == 1 else (0,)
+    return observe_frames(mouth, frames, (0, -_JITTER, _JITTER) if len(mouth) == 1 else (0,))
+
+
+def observe_frames(
+    mouth: Mouth, frames: Array, shifts: tuple[int, ...] = (0,), *, mirror_first: bool = False
+) -> Observations:
+    """Describe these frames, every other one mirrored, each as the mean over ``shifts``."""
+    video, mirrored = mouth.video[frames], np.s_[0 if mirror_first else 1 :: 2]
+    video[mirrored] = video[mirrored, :, ::-1]
     outputs = zip(*(load_network().run(_shifted(video, shift)) for shift in shifts), strict=True)
     looks, covered = (np.mean(output, axis=0) for output in outputs)
     return Observations(lip_shapes(mouth.contours), frames, looks, covered)

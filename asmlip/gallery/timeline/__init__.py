@@ -1,0 +1,1 @@
+"""Who speaks when, in a recording or a live stream."""

@@ -1,0 +1,78 @@
+"""The people of one recording: those whom the gallery names, and strangers who may come back."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import count
+
+from asmlip.gallery.timeline.naming import Namer, Opinion
+from asmlip.lips import Mouth
+from asmlip.recognition.appearance import NOTHING, Appearance
+
+_MOST_STRANGERS = 200  # who are remembered; those unseen for longest are forgotten
+
+
+@dataclass(eq=False)
+class Person:
+    name: str | None  # None for a stranger
+    appearance: Appearance = NOTHING  # in this recording
+    video: Mouth | None = None
+    really: "Person | None" = None  # whom a stranger has turned out to be
+    number: int = 0  # a stranger's, once given
+
+    def resolved(self) -> "Person":
+        return self.really.resolved() if self.really else self
+
+
+class Cast:
+    """Weighs a shot against the gallery, and against how people have looked in this recording."""
+
+    def __init__(self, namer: Namer) -> None:
+        self.namer = namer
+        self._named: dict[str, Person] = {}
+        self._strangers: list[Person] = []  # the latest last
+        self._numbers = count(1)
+
+    def odds(
+        self, appearance: Appearance, opinion: Opinion, elsewhere: Collection[Person | None]
+    ) -> dict[Person, float]:
+        """Return likely people's log odds against a newcomer. Strangers are in one place only.
+
+        Looking like somebody who was named earlier can tip a doubtful score, but no bad one.
+        """
+        odds = {}
+        for name, by_gallery in opinion.odds.items():
+            person = self._named.get(name) or self._named.setdefault(name, Person(name))
+            is_seen = len(person.appearance) and name in opinion.plausible
+            by_looks = appearance.sameness(person.appearance) if is_seen else by_gallery
+            odds[person] = max(by_gallery, by_looks)
+        if max(odds.values(), default=0) <= 0:
+            for person in self._strangers:
+                if person not in elsewhere:
+                    odds[person] = appearance.sameness(person.appearance)
+        return odds
+
+    def credit(self, person: Person, appearance: Appearance, video: Mouth | None) -> None:
+        """Add a shot to what is known of a person."""
+        person = person.resolved()
+        person.appearance += appearance
+        person.video = max(filter(None, (person.video, video)), key=len, default=None)
+        if person.name is None:
+            others = [other for other in self._strangers if other is not person]
+            self._strangers = [*others[1 - _MOST_STRANGERS :], person]
+
+    def reconsider(self) -> None:
+        """Judge each stranger again on all their shots, against all that was seen of the others."""
+        for person in sorted(self._strangers, key=lambda person: len(person.appearance)):
+            opinion = self.namer.opinion(person.appearance, person.video)
+            odds = self.odds(person.appearance, opinion, {person})
+            if odds and odds[best := max(odds, key=odds.__getitem__)] > 0:
+                self._strangers.remove(person)
+                self.credit(best, person.appearance, person.video)
+                person.really = best
+
+    def label(self, person: Person) -> str:
+        """Return a name, or "unknown N". Strangers are numbered in the order of asking."""
+        person = person.resolved()
+        if person.name is None and not person.number:
+            person.number = next(self._numbers)
+        return person.name or f"unknown {person.number}"

@@ -1,0 +1,68 @@
+"""Whether two windows show the lips in different positions, or the same picture twice.
+
+A small network decides. ``experiments/build_articulation.py`` trains it to pass over whatever can
+be done to a photograph: moving, bending or relighting it, and passing things before it.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from asmlip.arrays import Array, from_bytes
+from asmlip.lips.model import MODELS
+from asmlip.lips.sampling import grid, middle, sample, to_8_bits
+from asmlip.lips.tracker.convolution import Convolution, convolve, layers_from
+
+SIZE = (30, 42)
+"""Height and width of the pictures that are compared, at half the window's resolution."""
+
+_PLACES = grid(*SIZE).ravel()
+_X, _Y = _PLACES.real / np.float32(SIZE[1] / 2), _PLACES.imag / np.float32(SIZE[0] / 2)
+_PLANES = np.array([np.ones_like(_X), _X, _Y])
+# The lips count little in the alignment, which would otherwise take up some of their movement.
+_WEIGHTS = 1 - np.float32(0.9) * np.exp(-((_X / 0.7) ** 4) - ((_Y - 0.05) / 0.55) ** 4)
+_ITERATIONS = 3
+
+
+def articulation(first: Array, second: Array) -> Array:
+    """Return the (N,) log odds that the lips have moved between pairs of (N, *SIZE) pictures."""
+    return convolve(_network(), paired(first, second)).mean(axis=(1, 2, 3))
+
+
+def aligned(video: Array, reference: Array) -> Array:
+    """Return (T, 72, 96) windows as (T, *SIZE) pictures, placed and lit as ``reference`` is.
+
+    This is Lucas and Kanade's method, with an affine warp and a gain and bias that may slope.
+    """
+    halves = _halved(video)
+    places = np.tile(_PLACES + middle(halves.shape[1:]), (len(video), 1))
+    target = sample(_halved(reference[None]), places[:1])[0]
+    down, across = (slope.ravel() for slope in np.gradient(target.reshape(SIZE)))
+    lights = np.vstack([_PLANES * (target - target.mean()), _PLANES])
+    causes = np.vstack([_PLANES * across, _PLANES * down, lights])
+    weighted = causes * _WEIGHTS
+    solver = np.linalg.solve(weighted @ causes.T + np.eye(len(causes), dtype="f4"), weighted).T
+    for _ in range(_ITERATIONS):
+        steps = ((sample(halves, places) - target) @ solver).clip(-2, 2)
+        places -= (steps[:, :3] + 1j * steps[:, 3:6]) @ _PLANES
+    pictures = sample(halves, places)
+    pictures -= (pictures - target) @ solver[:, 6:] @ lights
+    return pictures.reshape(-1, *SIZE)
+
+
+def paired(first: Array, second: Array) -> Array:
+    """Return the network's input: the pairs' means and differences, in units of their contrast."""
+    mean = (first + second) / 2
+    mean -= mean.mean(axis=(1, 2), keepdims=True)
+    contrast = mean.std(axis=(1, 2), keepdims=True) + 2
+    return np.stack([mean / contrast, np.arcsinh(6 * (second - first) / contrast)], axis=-1)
+
+
+def _halved(video: Array) -> Array:
+    rows = video[:, ::2].astype(np.float32) + video[:, 1::2]
+    return to_8_bits((rows[..., ::2] + rows[..., 1::2]) / 4)
+
+
+@cache
+def _network() -> tuple[Convolution, ...]:
+    return layers_from(from_bytes((MODELS / "articulation.npz").read_bytes()), "pairs")

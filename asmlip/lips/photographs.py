@@ -1,0 +1,88 @@
+"""Telling a speaker from photographs that are moved, bent, partly covered or shown in turn."""
+
+import numpy as np
+
+from asmlip.arrays import Array
+from asmlip.lips.articulation import aligned, articulation
+from asmlip.lips.mouth import Mouth
+
+_SAMPLED = 24  # frames, evenly spaced
+_SPREAD = 8  # of those, from the most closed to the most open, which are compared pairwise
+_MOMENTS, _AROUND = 5, (-2, 0, 3, 5)  # of quickest movement, and frames round each
+_BEST_PAIRS = 5
+_BEYOND_DOUBT = 6.0  # log odds
+# More frames give a speaker more chances to move, and a photograph more to seem to.
+_LENGTHS, _LEAST_ODDS = (10, 30), (0.0, 1.0)
+
+_LIPS = np.s_[:, 9:23, 11:31]
+_MOST_STILLS = 4
+_LEAST_SEPARATION = 1.5  # between groups of frames, over the spread within them
+_SAME_PICTURE = -2.5  # log odds
+
+
+def is_photograph(mouth: Mouth) -> bool:
+    """Whether no two frames show the lips in really different positions."""
+    return articulation_odds(mouth) < np.interp(len(mouth), _LENGTHS, _LEAST_ODDS)
+
+
+def articulation_odds(mouth: Mouth) -> float:
+    """Return the mean log odds of movement over the pairs of frames that show it best.
+
+    Frames far apart differ the most. If the head turns, only near ones can be compared.
+    """
+    gaps, sampled = _gaps(mouth), _sampled(mouth)
+    by_opening = sampled[np.argsort(gaps[sampled])]
+    groups = [by_opening[_spaced(len(by_opening), _SPREAD)]]
+    trust = np.minimum(mouth.confidence[3:], mouth.confidence[:-3]) ** 2
+    speeds = np.abs(gaps[3:] - gaps[:-3]) * trust
+    while len(groups) <= _MOMENTS and speeds.any():
+        moment = int(speeds.argmax())
+        speeds[max(moment - 4, 0) : moment + 5] = 0
+        groups.append(np.unique(np.add(_AROUND, moment).clip(0, len(mouth) - 1)))
+    odds = np.empty(0)
+    for frames in groups:
+        pictures = aligned(mouth.video[frames], mouth.video[frames[len(frames) // 2]])
+        first, second = np.triu_indices(len(frames), 1)
+        odds = np.sort(np.append(odds, articulation(pictures[first], pictures[second])))
+        if (best := float(odds[-_BEST_PAIRS:].mean())) > _BEYOND_DOUBT:
+            break
+    return best
+
+
+def count_stills(mouth: Mouth) -> int | None:
+    """Return how many pictures the clip switches between, if a few explain all its frames."""
+    sampled = _sampled(mouth)
+    video, middle = mouth.video[sampled], np.argsort(_gaps(mouth)[sampled])[len(sampled) // 2]
+    lips = aligned(video, video[middle])[_LIPS].reshape(len(video), -1)
+    distances = np.linalg.norm(lips[:, None] - lips, axis=2)
+    centres = [int(distances.sum(axis=1).argmax())]
+    while len(centres) < min(_MOST_STILLS, len(video) // 4):  # Gonzalez's farthest-point clusters
+        centres.append(int(distances[centres].min(axis=0).argmax()))
+        group = distances[centres].argmin(axis=0)
+        if np.bincount(group).min() < 2:
+            continue
+        means = np.array([lips[group == k].mean(axis=0) for k in group])
+        spread = np.percentile(np.linalg.norm(lips - means, axis=1), 90)
+        if distances[group[:, None] != group].min() > _LEAST_SEPARATION * spread:
+            odds = np.concatenate([_odds_within(video[group == k]) for k in range(len(centres))])
+            if np.sort(odds)[-2:].mean() < _SAME_PICTURE:
+                return len(centres)
+    return None
+
+
+def _odds_within(video: Array) -> Array:
+    pictures = aligned(video, video[len(video) // 2])
+    return articulation(pictures, np.broadcast_to(pictures[len(video) // 2], pictures.shape))
+
+
+def _gaps(mouth: Mouth) -> Array:
+    return (mouth.contours[:, 34:37, 1] - mouth.contours[:, 24:27, 1]).mean(axis=1)
+
+
+def _sampled(mouth: Mouth) -> Array:
+    found = np.flatnonzero(mouth.confidence > 0)
+    return found[_spaced(len(found), _SAMPLED)]
+
+
+def _spaced(length: int, count: int) -> Array:
+    return np.linspace(0, length - 1, min(length, count)).astype(int)

@@ -1,0 +1,90 @@
+"""Whether a mouth is speaking, frame by frame: visual voice activity detection.
+
+A small temporal network reads how the contour and the picture change, and not how they look.
+``experiments/build_speech.py`` trains it.
+"""
+
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from asmlip.arrays import Array, from_bytes
+from asmlip.lips.changes import picture_changes, pooled
+from asmlip.lips.model import MODELS
+from asmlip.lips.mouth import MOUTH_WIDTH, Mouth, concatenate
+from asmlip.lips.shape import LEFT, RIGHT, as_complex
+
+SIZE, DILATIONS = 5, (1, 2, 3)
+"""The convolutions' length, and the frames between the taps of each."""
+
+AHEAD = 7
+"""How many later frames a frame's answer waits for."""
+
+BEHIND = (SIZE - 1) * sum(DILATIONS) - AHEAD
+FEATURES = 7
+# The network has seen only studio speech, and misses the blurred, hurried kind. So the plain change
+# of the lips' picture over some frames on each side adds to its log odds.
+_LIPS_CHANGE, _REACH, _LIVELY, _USUAL_CHANGE = 3, 4, 7.0, 0.8
+_LAG = 2  # frames between the pictures that are compared
+
+
+def speech_odds(mouth: Mouth) -> Array:
+    """Return the (T,) log odds that the mouth is speaking."""
+    detector = SpeechDetector()
+    return np.append(detector.add(mouth), detector.finish())
+
+
+class SpeechDetector:
+    """`speech_odds` for a mouth that comes in pieces. Its answers are `AHEAD` frames behind."""
+
+    def __init__(self) -> None:
+        self._last: Mouth | None = None
+        self._rows = np.zeros((BEHIND, FEATURES), np.float32)
+
+    def add(self, piece: Mouth) -> Array:
+        """Return the log odds of the frames that can now be answered."""
+        mouth = concatenate([self._last, piece]) if self._last else piece
+        self._last = mouth[-_LAG:]
+        return self._answer(speech_features(mouth)[-len(piece) :])
+
+    def finish(self) -> Array:
+        """Return the log odds of the remaining frames."""
+        return self._answer(np.zeros((AHEAD, FEATURES), np.float32))
+
+    def _answer(self, new: Array) -> Array:
+        values = np.vstack([self._rows, new])
+        self._rows = values[-(BEHIND + AHEAD) :]
+        if len(values) <= BEHIND + AHEAD:
+            return np.empty(0)
+        nearby = sliding_window_view(values[BEHIND - _REACH :], 2 * _REACH + 1, axis=0)
+        nearby = nearby[: len(values) - BEHIND - AHEAD]
+        liveliness = nearby[:, _LIPS_CHANGE].sum(axis=1) / nearby[:, -1].sum(axis=1)
+        *hidden, last = _layers()
+        for weights, dilation in zip(hidden, DILATIONS, strict=True):
+            length = len(values) - (SIZE - 1) * dilation
+            taps = np.hstack([values[k * dilation :][:length] for k in range(SIZE)])
+            values = np.maximum(taps @ weights[:-1] + weights[-1], 0)
+        return (values @ last[:-1] + last[-1])[:, 0] + _LIVELY * (liveliness - _USUAL_CHANGE)
+
+
+def speech_features(mouth: Mouth) -> Array:
+    """Return (T, 7) features, each from its frame and the two before. Zeros stand for no frame."""
+    points = as_complex(mouth.contours) / np.float32(MOUTH_WIDTH)
+    gap = (points[:, 34:37] - points[:, 24:27]).imag.mean(axis=1)
+    height = (points[:, 14:17] - points[:, 4:7]).imag.mean(axis=1)
+    shape = np.c_[gap, height, (points[:, RIGHT] - points[:, LEFT]).real]
+    small, before = pooled(mouth.video), (np.arange(len(mouth)) - _LAG).clip(0)
+    change = picture_changes(small[before], small)
+    return np.c_[
+        np.arcsinh(np.diff(shape, axis=0, prepend=shape[:1]) / 0.01) / 2,
+        np.log1p(np.c_[change.lips, change.round_the_lips] / 0.03) / 2,
+        np.sqrt(gap.clip(0)) * 2,
+        np.ones(len(mouth)),
+    ].astype(np.float32)
+
+
+@cache
+def _layers() -> list[Array]:
+    """Return each layer's (inputs + 1, outputs) weights, the last row being the bias."""
+    return list(from_bytes((MODELS / "speech.npz").read_bytes()).values())

@@ -1,0 +1,68 @@
+"""Whether two stretches of one recording show the same person, with no gallery to go by."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from asmlip.arrays import Array
+from asmlip.systems.default.background import load_background
+from asmlip.systems.default.features import Looks
+from asmlip.systems.default.network import DIMENSIONS, unit_length
+
+_MOST_LOOKS, _LATEST = 64, 8
+_TYPICAL_STEADINESS = 0.6  # which counts for one pair of looks
+# The likeness at which the same person and two people are as likely, as a line over steadiness.
+_NEUTRAL, _SLOPE = 0.45, 0.3
+_NATS = 25.0  # for each unit of likeness, with many looks
+_LOOK_NOISE = 3.0  # the number of looks that give half of that
+
+
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    """Some looks at one mouth, as the default system's features with the shipped background."""
+
+    rows: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __add__(self, later: "Appearance") -> "Appearance":
+        """Pool the looks. Beyond a limit the earlier ones are thinned, so memory is bounded."""
+        rows = np.vstack([self.rows, later.rows]) if len(self) else later.rows
+        if len(rows) > _MOST_LOOKS:
+            # Steps of uneven length keep both mirrored and plain looks.
+            kept = np.linspace(0, len(rows) - _LATEST - 1, _MOST_LOOKS * 2 // 3).astype(int)
+            rows = np.vstack([rows[kept], rows[-_LATEST:]])
+        return Appearance(rows)
+
+    @cached_property
+    def _summary(self) -> tuple[Array, float, int]:
+        """Return the mean look over √steadiness, the steadiness, and the number of clear looks.
+
+        Steadiness is the mean cosine between the looks themselves. Dividing by its root is
+        Spearman's correction for attenuation: few or varied looks then seem no less alike.
+        """
+        if not len(self) or not (clear := Looks.from_rows(self.rows).evidence > 0).any():
+            return np.zeros(DIMENSIONS, np.float32), _TYPICAL_STEADINESS, 0
+        looks = unit_length(self.rows[clear, :DIMENSIONS] / np.sqrt(1 + load_background().spread))
+        total, count = looks.sum(axis=0), len(looks)
+        cosines = float(total @ total) - count + 2 * _TYPICAL_STEADINESS
+        steadiness = max(cosines / (count * (count - 1) + 2), 0.3)
+        return total / (count * steadiness**0.5), steadiness, count
+
+    def sameness(self, other: "Appearance") -> float:
+        """Return rough log odds that two appearances are one person's.
+
+        Steady faces, as in a studio, must be more alike than those that turn and move.
+        """
+        (mean, steadiness, count), (other_mean, other_steadiness, other_count) = (
+            self._summary,
+            other._summary,
+        )
+        neutral = _NEUTRAL + _SLOPE * (steadiness * other_steadiness) ** 0.5
+        fewest = min(count, other_count)
+        return _NATS * (float(mean @ other_mean) - neutral) * fewest / (fewest + _LOOK_NOISE)
+
+
+NOTHING = Appearance(np.empty((0, 0), np.float32))

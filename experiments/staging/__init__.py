@@ -1,0 +1,1 @@
+"""Staged video with known answers: photographs held to a camera, and edited conversations."""

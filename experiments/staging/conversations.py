@@ -1,0 +1,114 @@
+"""Conversations that are edited together from clips of one person each, with known turns."""
+
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from PIL import Image
+
+from asmlip.io import Clip, at_rate, read_frames
+from asmlip.io.grey import fit
+
+from .grid import is_for_testing, read_sentences, there_and_back
+
+LAYOUTS = {"cuts": (1, 1), "side by side": (1, 2), "meeting": (2, 2)}  # rows and columns
+TILE = (360, 640)
+_ENROLLED_SECONDS, _SHORTEST_TALK = 3, 6
+
+
+@dataclass
+class Actor:
+    name: str
+    enrolment: list  # clips, which no conversation shows
+    lines: list  # (clip, start, end), with the seconds in it at which speech starts and ends
+    pauses: bool  # whether a line opens with silence, which can stand for listening
+
+
+@dataclass
+class Conversation:
+    layout: str
+    enrolled: dict  # clips by name
+    turns: list  # (start, end, name)
+    scenes: list  # for each line, a function that yields its frames
+
+    def frames(self):
+        for scene in self.scenes:
+            yield from scene()
+
+
+def grid_actors(data):
+    """The GRID speakers whom neither the speech detector nor the appearance network has seen."""
+    actors = {}
+    for sentence in filter(is_for_testing, read_sentences(data)):
+        actor = actors.setdefault(sentence.speaker, Actor(sentence.speaker, [], [], True))
+        if len(actor.enrolment) < 3:
+            actor.enrolment.append(Clip(sentence.path))
+        else:
+            actor.lines.append((Clip(sentence.path), *sentence.speech))
+    return list(actors.values())
+
+
+def talk_actors(data):
+    """People of the longer talks: 3 s to enrol, and two lines that count as speech throughout."""
+    actors = []
+    for path in sorted(data.glob("talks/*.mp4")):
+        if (length := max(frame.time for frame in read_frames(path))) >= _SHORTEST_TALK:
+            middle = (_ENROLLED_SECONDS + length) / 2
+            parts = Clip(path, _ENROLLED_SECONDS, middle), Clip(path, middle)
+            lines = [(part, 0, np.inf) for part in parts]
+            actors.append(Actor(path.stem, [Clip(path, 0, _ENROLLED_SECONDS)], lines, False))
+    return actors
+
+
+def stage(actors, layout, seed, lines_each=2):
+    """Return a conversation among two or four of the actors, of whom half are enrolled."""
+    rng = np.random.default_rng(seed)
+    rows, columns = LAYOUTS[layout]
+    cast = [actors[k] for k in rng.permutation(len(actors))]
+    cast, others = np.split(np.array(cast), [2 if rows * columns == 2 else 4])
+    enrolled = [*rng.choice(cast, len(cast) // 2, replace=False), *others[:4]]
+    lines = [
+        (actor, actor.lines[k])
+        for actor in cast
+        for k in rng.permutation(len(actor.lines))[:lines_each]
+    ]
+    turns, scenes, time = [], [], 0.0
+    for k in rng.permutation(len(lines)):
+        actor, (clip, start, end) = lines[k]
+        length = sum(1 for _ in at_rate(read_frames(clip))) / 25
+        turns.append((time + start, time + min(end, length), actor.name))
+        shown = [actor] if layout == "cuts" else list(cast)
+        scenes.append(_scene(shown, actor, clip, columns, rng.integers(2**31)))
+        time += length
+    return Conversation(layout, {a.name: a.enrolment for a in enrolled}, turns, scenes)
+
+
+def _scene(shown, speaker, clip, columns, seed):
+    def frames():
+        rng = np.random.default_rng(seed)
+        tiles = [_tiles(clip) if actor is speaker else _listening(actor, rng) for actor in shown]
+        for now in zip(*tiles, strict=False):
+            yield np.block([list(now[k : k + columns]) for k in range(0, len(now), columns)])
+
+    return frames
+
+
+def _tiles(clip):
+    return (fit(frame.image, TILE) for frame in at_rate(read_frames(clip)))
+
+
+def _listening(actor, rng):
+    """Yield a long silence before a line, to and fro, or else one frame of a line, swaying.
+
+    The silence stops short of the breath with which the line starts.
+    """
+    clip, *_ = actor.lines[rng.integers(len(actor.lines))]
+    if actor.pauses:
+        clip, start, _ = sorted(actor.lines, key=lambda line: -line[1])[rng.integers(2)]
+        frames = list(_tiles(Clip(clip.path, 0, max(start - 0.3, 0.1))))
+        yield from (frames[k] for k in there_and_back(0, len(frames) - 1, 10_000))
+    still, noise = Image.fromarray(next(_tiles(clip))), rng.integers(4, size=(7, *TILE), dtype="u1")
+    for k in count():
+        shift = 3 * np.sin(k / 11), 2 * np.sin(k / 7)
+        moved = still.rotate(np.sin(k / 17), Image.Resampling.BILINEAR, translate=shift)
+        yield np.minimum(moved, 252) + noise[k % 7]
