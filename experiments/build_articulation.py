@@ -69,7 +69,9 @@ def example(mouth, is_true, rng):
     cover = passing(rng, rng.choice(["finger", "finger", "pen"]))
     film, pair = camera(rng), []
     shared, jitter = placement(rng, 1), rng.choice([0.05, 0.2, 0.5, 0.9])
-    for window, time in zip(windows, rng.random() + rng.normal(0, [0, rng.choice([0.05, 0.25])]), strict=True):
+    for window, time in zip(
+        windows, rng.random() + rng.normal(0, [0, rng.choice([0.05, 0.25])]), strict=True
+    ):
         places = placement(rng, jitter)(shared(PLACES))
         places = bend(places, 5 * time) if tricks[0] else places
         levels = sample(window[None], (MOUTH_WIDTH * places + middle(WINDOW))[None])[0]

@@ -1,21 +1,29 @@
-"""Hidden Markov models with mixtures of diagonal Gaussians, and tying across models."""
+"""HMMs with mixtures of diagonal Gaussians, tying across models, and networks of words."""
 
+from hmm.embedded import embedded_baum_welch
 from hmm.emissions import viterbi
+from hmm.flat_start import fit_words
 from hmm.inference import decode, posteriors, sample
 from hmm.initialisation import fit, initialise
 from hmm.model import HMM, Topology, ergodic, left_right, variants
+from hmm.network_inference import decode_words, score_words
+from hmm.networks import Network, word_loop, word_sequence
 from hmm.scoring import score
 from hmm.storage import load, save
 from hmm.training import adapt, baum_welch
 
 __all__ = [
     "HMM",
+    "Network",
     "Topology",
     "adapt",
     "baum_welch",
     "decode",
+    "decode_words",
+    "embedded_baum_welch",
     "ergodic",
     "fit",
+    "fit_words",
     "initialise",
     "left_right",
     "load",
@@ -23,6 +31,9 @@ __all__ = [
     "sample",
     "save",
     "score",
+    "score_words",
     "variants",
     "viterbi",
+    "word_loop",
+    "word_sequence",
 ]

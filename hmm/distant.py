@@ -4,6 +4,8 @@ The matrix product of `gaussians` is quicker, but its rounding grows with the sq
 the centre. Here every frame is subtracted from every mean before anything is squared.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numba import njit
 
@@ -15,9 +17,12 @@ _MOST_PASSES = 16  # each settles some 15 of the 160 digits that a log-density c
 
 _kernel = njit(cache=True, nogil=True, error_model="numpy")
 
+PathFinder = Callable[[Array], Array]
+"""From log2 densities (..., T) to which of all the Gaussians each frame takes on the best path."""
+
 
 def densities(weights: Array, means: Array, variances: Array, frames: Array) -> Array:
-    """Return log2(weight × density) as (S, M, T), each right to its own leading digits."""
+    """Return log2(weight × density) as (..., T), each right to its own leading digits."""
     means, variances = _one_row_each(means, variances)
     squares = _squared_distances(frames, means, variances)
     log_densities = gaussians.log2_peaks(variances)[:, None] - squares / (2 * gaussians.LN2)
@@ -25,30 +30,39 @@ def densities(weights: Array, means: Array, variances: Array, frames: Array) -> 
 
 
 def relative_densities(
-    weights: Array, means: Array, variances: Array, arcs: Array, frames: Array, bounds: Array
-) -> tuple[Array, float]:
-    """Return `densities` less a reference for each frame, and the sum of the references.
+    weights: Array, means: Array, variances: Array, frames: Array, best_gaussians: PathFinder
+) -> tuple[Array, Array]:
+    """Return `densities` less a reference for each frame, and the references (T,).
 
     An outlier's log-density would round away every other term of a path's sum. So a frame's
     reference is the Gaussian that it takes on the best path, which leaves only small terms on the
     paths that matter. Finding that path suffers from the same rounding, so the two alternate.
-
-    arcs, bounds: as for `kernels.best_paths`.
     """
     first_guess = densities(weights, means, variances, frames)
     means, variances = _one_row_each(means, variances)
     peaks, times = gaussians.log2_peaks(variances), np.arange(len(frames))
-    best = _best_gaussians(first_guess, bounds, arcs)
+    best = best_gaussians(first_guess)
     for _ in range(_MOST_PASSES):
         reference = best
         excess = _excess_squared_distances(frames, means, variances, reference)
         gaps = peaks[:, None] - peaks[reference] - excess / (2 * gaussians.LN2)
         relative = _weighted(weights, gaps)
-        best = _best_gaussians(relative, bounds, arcs)
+        best = best_gaussians(relative)
         if abs(gaps[best, times]).max() < _CLOSE_TO_REFERENCE:
             break
     squares = (frames - means[reference]) ** 2 / variances[reference]
-    return relative, float(peaks[reference].sum() - squares.sum() / (2 * gaussians.LN2))
+    return relative, peaks[reference] - squares.sum(axis=1) / (2 * gaussians.LN2)
+
+
+def path_finder(arcs: Array, bounds: Array) -> PathFinder:
+    """Return the `PathFinder` of one model, with the arguments of `kernels.best_paths`."""
+
+    def best_gaussians(log_densities: Array) -> Array:
+        _, mixtures, frames = log_densities.shape
+        states, _ = kernels.best_paths(log_densities.max(axis=1), bounds, arcs)
+        return states * mixtures + log_densities[states, :, np.arange(frames)].argmax(axis=1)
+
+    return best_gaussians
 
 
 def moments(occupancy: Array, frames: Array) -> tuple[Array, Array]:
@@ -72,13 +86,6 @@ def _one_row_each(means: Array, variances: Array) -> tuple[Array, Array]:
 
 def _weighted(weights: Array, log_densities: Array) -> Array:
     return gaussians.log2(weights)[..., None] + log_densities.reshape(*weights.shape, -1)
-
-
-def _best_gaussians(log_densities: Array, bounds: Array, arcs: Array) -> Array:
-    """Return for each frame which of the G Gaussians it takes on the best path."""
-    _, mixtures, frames = log_densities.shape
-    states, _ = kernels.best_paths(log_densities.max(axis=1), bounds, arcs)
-    return states * mixtures + log_densities[states, :, np.arange(frames)].argmax(axis=1)
 
 
 @_kernel

@@ -65,11 +65,12 @@ class Corpus:
         for k, rows in enumerate(self.rows):
             if far[k]:
                 frames, bounds = joined(self.sequences[k])
+                finder = distant.path_finder(arcs[k], bounds)
                 occupancy, reference = distant.relative_densities(
-                    stack.weights[k], stack.means[k], stack.variances[k], arcs[k], frames, bounds
+                    stack.weights[k], stack.means[k], stack.variances[k], frames, finder
                 )
                 totals[k], counts[k] = self._forward_backward(k, occupancy, arcs[k])
-                totals[k] += reference * gaussians.LN2
+                totals[k] += reference.sum() * gaussians.LN2
                 centres[k], all_moments = distant.moments(occupancy, frames)
                 moments[k] = all_moments[..., :width]
                 squares[k] = all_moments[..., dimensions + 1 :].sum(axis=(0, 1))

@@ -75,18 +75,29 @@ def log2_arcs(model: HMM) -> Array:
     return gaussians.log2(arc_matrix(model.start, model.transitions, exits(model.end)))
 
 
+def log2_densities(
+    weights: Array, means: Array, variances: Array, frames: Array, finder: distant.PathFinder
+) -> tuple[Array, Array]:
+    """Return log2(weight × density) as (..., T), and the reference (T,) taken from each frame's.
+
+    weights: (...), means and variances: (..., D), with at least one axis before D.
+    """
+    centre = frames.mean(axis=0)
+    offsets = means - centre
+    if gaussians.too_far(kernels.extent(frames, centre), offsets[None], variances).any():
+        return distant.relative_densities(weights, means, variances, frames, finder)
+    rows = gaussians.coefficients(weights, offsets, variances, tied=False)
+    expanded, _ = kernels.expand(frames, np.array([0, len(frames)]), centre, False)
+    densities = rows.reshape(-1, rows.shape[-1]) @ expanded.T
+    return densities.reshape(*weights.shape, -1), np.zeros(len(frames))
+
+
 def _densities(model: HMM, arcs: Array, frames: Array, bounds: Array) -> tuple[Array, float]:
     """Return log2(weight × density) as (S, M, T), and what to add to every path's sum of them."""
-    centre = frames.mean(axis=0)
-    offsets = model.means - centre
-    if gaussians.too_far(kernels.extent(frames, centre), offsets, model.variances):
-        return distant.relative_densities(
-            model.weights, model.means, model.variances, arcs, frames, bounds
-        )
-    rows = gaussians.coefficients(model.weights, offsets, model.variances, tied=False)
-    expanded, _ = kernels.expand(frames, bounds, centre, False)
-    densities = rows.reshape(-1, rows.shape[-1]) @ expanded.T
-    return densities.reshape(*model.weights.shape, -1), 0.0
+    densities, reference = log2_densities(
+        model.weights, model.means, model.variances, frames, distant.path_finder(arcs, bounds)
+    )
+    return densities, reference.sum()
 
 
 def _draw(odds: Array, rng: np.random.Generator) -> int:

@@ -40,32 +40,21 @@ def initialise(
     ``states`` is a number of left-right states, or any `Topology`. One with a way back to an
     earlier state has no order to segment by, so its first segmentation is by k-means.
     """
-    for name, value in (("states", states), ("mixtures", mixtures)):
-        if not isinstance(value, Topology) and value < 1:
-            raise ValueError(f"{name} must be at least 1, got {value}.")
+    topology = as_topology(states)
+    if mixtures < 1:
+        raise ValueError(f"mixtures must be at least 1, got {mixtures}.")
     check_probability_floor(probability_floor)
-    topology = states if isinstance(states, Topology) else left_right(states)
     arrays = as_sequences(sequences)
     frames, bounds = joined(arrays)
-    mean, variance = frames.mean(axis=0).clip(-LARGEST, LARGEST), frames.var(axis=0)
-    if variance_floor is None:
-        floor = default_variance_floor(mean, variance)
-    else:
-        floor = checked_floor(variance_floor, len(mean))
-    shape = (len(topology.start), mixtures)
-    flat = HMM(
-        **topology._asdict(),
-        weights=np.full(shape, 1 / mixtures),
-        means=np.broadcast_to(mean, (*shape, len(mean))),
-        variances=floored_variances(variance, floor),
-    )
+    mean, variances, floor = moments_and_floor(frames, variance_floor)
+    flat = flat_model(topology, mixtures, mean, variances)
     score(flat, arrays)  # names any sequence that the topology cannot produce
 
     rng = np.random.default_rng(seed)
-    standardised = (frames - mean) / np.sqrt(flat.variances[0, 0])
+    standardised = (frames - mean) / np.sqrt(variances)
 
     def segmental_k_means(path: Array) -> HMM:
-        occupancy = np.zeros((*shape, len(frames)))
+        occupancy = np.zeros((*flat.weights.shape, len(frames)))
         for state in np.unique(path):
             own = np.flatnonzero(path == state)
             occupancy[state, _k_means(standardised[own], mixtures, rng), own] = 1
@@ -127,6 +116,37 @@ def fit(
         variance_floor=variance_floor,
         probability_floor=probability_floor,
     ).models[0]
+
+
+def as_topology(states: int | Topology) -> Topology:
+    if isinstance(states, Topology):
+        return states
+    if states < 1:
+        raise ValueError(f"states must be at least 1, got {states}.")
+    return left_right(states)
+
+
+def moments_and_floor(
+    frames: Array, variance_floor: ArrayLike | None
+) -> tuple[Array, Array, Array]:
+    """Return the frames' mean and floored variances as a model can hold them, and the floor."""
+    mean, variances = frames.mean(axis=0).clip(-LARGEST, LARGEST), frames.var(axis=0)
+    if variance_floor is None:
+        floor = default_variance_floor(mean, variances)
+    else:
+        floor = checked_floor(variance_floor, len(mean))
+    return mean, floored_variances(variances, floor), floor
+
+
+def flat_model(topology: Topology, mixtures: int, mean: Array, variances: Array) -> HMM:
+    """Return a model whose Gaussians all have this (D,) mean and these variances."""
+    shape = (len(topology.start), mixtures)
+    return HMM(
+        **topology._asdict(),
+        weights=np.full(shape, 1 / mixtures),
+        means=np.broadcast_to(mean, (*shape, len(mean))),
+        variances=variances,
+    )
 
 
 def linear_segmentation(frames: int, states: int) -> Array:

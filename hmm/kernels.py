@@ -113,6 +113,25 @@ def _mix(gaussians: Array, mantissas: Array, exponents: Array) -> None:
 
 
 @_kernel
+def mix_states(gaussians: Array, bounds: Array) -> Array:
+    """Return S states' log2 densities (S, T), and turn their Gaussians' (G, T) into shares of them.
+
+    bounds: (S + 1,) where each state's Gaussians start in G, and where the last end.
+    """
+    frames = gaussians.shape[1]
+    emissions, mantissas = np.empty((len(bounds) - 1, frames)), np.empty(frames)
+    for j in range(len(emissions)):
+        mixture = gaussians[bounds[j] : bounds[j + 1]]
+        _mix(mixture, mantissas, emissions[j])
+        for t in range(frames):
+            emissions[j, t] += np.log2(mantissas[t])
+        for m in range(len(mixture)):
+            for t in range(frames):
+                mixture[m, t] /= mantissas[t]
+    return emissions
+
+
+@_kernel
 def expand(frames: Array, bounds: Array, centre: Array, tied: bool) -> tuple[Array, Array]:
     """Return each frame less the centre as [x, 1], or [x, 1, x²] unless ``tied``.
 

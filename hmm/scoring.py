@@ -1,9 +1,9 @@
 """All sequences against all models."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,16 +30,13 @@ def score(
     Each sequence is (T, D), with its own T. Models may differ in size and topology. A row is the
     same, to the last bit, whichever other sequences are in the call.
     """
-    if method not in ("viterbi", "forward"):
-        raise ValueError(f"method must be 'viterbi' or 'forward', got {method!r}.")
-    models = as_models(models)
+    best, models = is_viterbi(method), as_models(models)
     arrays = as_sequences(sequences, models[0].dimensions if models else None)
     scores = np.empty((len(arrays), len(models)))
     if not scores.size:
         return scores
     lengths = list(map(len, arrays))
     step = max(_VALUES_AT_ONCE * len(arrays) // (sum(lengths) * models[0].dimensions), 1)
-    best = method == "viterbi"
     for columns, bank in _banks(models):
         for first in range(0, len(arrays), step):
             frames, bounds = joined(arrays[first : first + step], first)
@@ -56,15 +53,27 @@ def score(
 def as_models(models: HMM | Iterable[HMM]) -> list[HMM]:
     """Return a list of models that all take the same features."""
     listed = [models] if isinstance(models, HMM) else list(models)
-    for index, model in enumerate(listed):
-        if not isinstance(model, HMM):
-            raise TypeError(f"Model {index} must be an HMM, got {type(model).__name__}.")
-        if model.dimensions != listed[0].dimensions:
-            raise ValueError(
-                f"Model {index} has {model.dimensions} dimensions, "
-                f"but model 0 has {listed[0].dimensions}."
-            )
+    require_same_features(dict(enumerate(listed)))
     return listed
+
+
+def require_same_features(models: Mapping[Any, HMM]) -> None:
+    """Raise unless these are HMMs of the same dimensions. The keys name them in the error."""
+    first = next(iter(models), None)
+    for name, model in models.items():
+        if not isinstance(model, HMM):
+            raise TypeError(f"Model {name!r} must be an HMM, got {type(model).__name__}.")
+        if model.dimensions != models[first].dimensions:
+            raise ValueError(
+                f"Model {name!r} has {model.dimensions} dimensions, "
+                f"but model {first!r} has {models[first].dimensions}."
+            )
+
+
+def is_viterbi(method: str) -> bool:
+    if method not in ("viterbi", "forward"):
+        raise ValueError(f"method must be 'viterbi' or 'forward', got {method!r}.")
+    return method == "viterbi"
 
 
 @dataclass(frozen=True)

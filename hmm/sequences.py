@@ -58,13 +58,18 @@ def require_paths(
     if scores.min() > IMPOSSIBLE / 2:
         return
     index = int(np.argmax(scores <= IMPOSSIBLE / 2))
-    frames, name = int(lengths[index]), name or "the model"
-    reason = f"no path through {name} has that length"
-    reached = model.start > 0
-    for shortest in range(1, model.states + 1):
+    reached, shortest = model.start > 0, 0
+    for length in range(1, model.states + 1):
         if exits(model.end)[reached].any():
-            if frames < shortest:
-                reason = f"it is too short for {name}, which needs at least {shortest}"
+            shortest = length
             break
         reached = reached @ model.transitions > 0
-    raise ValueError(f"Sequence {index}{whose} has {frames} frame{'s' * (frames != 1)}: {reason}.")
+    raise no_path(f"Sequence {index}{whose}", int(lengths[index]), shortest, name or "the model")
+
+
+def no_path(sequence: str, frames: int, shortest: int, name: str) -> ValueError:
+    """Return the error for a sequence that ``name`` cannot produce."""
+    reason = f"no path through {name} has that length"
+    if frames < shortest:
+        reason = f"it is too short for {name}, which needs at least {shortest}"
+    return ValueError(f"{sequence} has {frames} frame{'s' * (frames != 1)}: {reason}.")

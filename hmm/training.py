@@ -1,7 +1,7 @@
 """Baum-Welch re-estimation and MAP adaptation, of many models in one call."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,15 +45,10 @@ def baum_welch(
     models = as_models([models] * len(data) if isinstance(models, HMM) else models)
     if len(models) != len(data):
         raise ValueError(f"{len(models)} models need as many lists of sequences, got {len(data)}.")
-    for name, value in (("iterations", iterations), ("relevance", relevance)):
-        if not 0 <= value < np.inf:
-            raise ValueError(f"{name} must be 0 or more, got {value}.")
-    if relevance > LARGEST:
-        raise ValueError(f"relevance must be at most {LARGEST:g}, got {relevance}.")
-    check_probability_floor(probability_floor)
+    check_options(iterations, relevance, probability_floor)
     if not models:
         return Training([], np.empty((iterations, 0)))
-    _require_alike(models, update, tie)
+    require_tiable(dict(enumerate(models)), update, tie, same_shape=True)
 
     stack = prior = Stack.of(models)
     tied = stack.variances.shape[1:3] == (1, 1) and not (
@@ -61,8 +56,7 @@ def baum_welch(
     )
     corpus = Corpus(models, data, tied=tied)
     if variance_floor is None:
-        floor = np.minimum(corpus.variance_floor(pooled="variances" in tie), stack.variances)
-        floor = floor.min(axis=(0, 1, 2)) if "variances" in tie else floor
+        floor = starting_floor(corpus.variance_floor(pooled="variances" in tie), stack, tie)
     else:
         floor = checked_floor(variance_floor, models[0].dimensions)
 
@@ -106,6 +100,21 @@ def adapt(
     ).models
 
 
+def check_options(iterations: int, relevance: float, probability_floor: float) -> None:
+    for name, value in (("iterations", iterations), ("relevance", relevance)):
+        if not 0 <= value < np.inf:
+            raise ValueError(f"{name} must be 0 or more, got {value}.")
+    if relevance > LARGEST:
+        raise ValueError(f"relevance must be at most {LARGEST:g}, got {relevance}.")
+    check_probability_floor(probability_floor)
+
+
+def starting_floor(default: Array, start: Stack, tie: frozenset[str]) -> Array:
+    """Return the ``default`` variance floor, lowered to any variance that starts below it."""
+    floor = np.minimum(default, start.variances)
+    return floor.min(axis=(0, 1, 2)) if "variances" in tie else floor
+
+
 def checked_floor(variance_floor: ArrayLike, dimensions: int) -> Array:
     floor = np.asarray(unmasked(variance_floor, "variance_floor"), dtype=np.float64)
     if floor.shape not in ((), (dimensions,)) or not ((floor > 0) & (floor <= LARGEST**2)).all():
@@ -121,14 +130,18 @@ def check_probability_floor(probability_floor: float) -> None:
         raise ValueError(f"probability_floor must be from 0 to below 1, got {probability_floor}.")
 
 
-def _require_alike(models: list[HMM], update: frozenset[str], tie: frozenset[str]) -> None:
+def require_tiable(
+    models: Mapping[Any, HMM], update: frozenset[str], tie: frozenset[str], *, same_shape: bool
+) -> None:
+    """Raise unless the models can share ``tie``. The keys name them in the error."""
     if tie - update:
         raise ValueError(f"{min(tie - update)} is in tie, so it must be in update too.")
     # Tied variances may start apart: one vector is the best for any occupancies.
     shared = [name for name in FIELDS[:-1] if name.replace("end", "transitions") in tie]
-    for index, model in enumerate(models):
-        if model.means.shape != models[0].means.shape:
-            raise ValueError(f"Model {index} is {model}, unlike {models[0]}. Train them apart.")
+    first = next(iter(models.values()))
+    for key, model in models.items():
+        if same_shape and model.means.shape != first.means.shape:
+            raise ValueError(f"Model {key!r} is {model}, unlike {first}. Train them apart.")
         for name in shared:
-            if not np.array_equal(getattr(model, name), getattr(models[0], name)):
-                raise ValueError(f"To be tied, {name} must start equal, but model {index} differs.")
+            if not np.array_equal(getattr(model, name), getattr(first, name)):
+                raise ValueError(f"To be tied, {name} must start equal, but model {key!r} differs.")

@@ -39,7 +39,12 @@ def train_background(
     """
     rows, people = list(rows), dict[str, list[list[Observations]]]()
     work = partial(_observe, lips or load_lips())
-    results = parallel_map(work, [row.clip for row in rows], jobs=jobs_for((row.clip for row in rows), jobs), label="Tracking")
+    results = parallel_map(
+        work,
+        [row.clip for row in rows],
+        jobs=jobs_for((row.clip for row in rows), jobs),
+        label="Tracking",
+    )
     for row, result in zip(rows, results, strict=True):
         if not isinstance(result, InputError):
             people.setdefault(row.speaker, []).append(result)

@@ -56,6 +56,7 @@ def twin(model, frames):
     return SimpleNamespace(
         forward=float(forward),
         viterbi=float((delta[-1] + end).max()),
+        exact_viterbi=(delta[-1] + end).max(),
         path=path,
         components=exp((alpha + beta - emissions)[..., None] + gaussians - forward),
         transitions=exp(moves - forward).sum(axis=0),
@@ -302,3 +303,45 @@ def test_a_short_sequence_is_refused_also_with_an_outlier(random_model):
     ):
         with pytest.raises(ValueError, match="too short"):
             call()
+
+
+def said_twice(model):
+    """Return one HMM whose paths are those of the word twice, though its rows do not sum to 1."""
+    start, end = model.start, model.end if model.end.any() else np.ones(model.states)
+    steps = model.transitions
+    return SimpleNamespace(
+        start=np.r_[start, np.zeros_like(start)],
+        transitions=np.block([[steps, np.outer(end, start)], [np.zeros_like(steps), steps]]),
+        end=np.r_[np.zeros_like(end), end],
+        **{name: np.concatenate([getattr(model, name)] * 2) for name in PARAMETERS[2:]},
+    )
+
+
+def test_a_network_equals_the_twin(cases):
+    for model, frames in cases:
+        truth = twin(said_twice(model), frames)
+        network = hmm.word_sequence({"word": model}, ["word", "word"])
+        for method in ("viterbi", "forward"):
+            assert_scores_close(hmm.score_words(network, [frames], method), getattr(truth, method))
+        found = hmm.decode_words(network, frames)
+        assert_scores_close(found.log_likelihood, truth.viterbi)
+        # Equal frames can give two places for the boundary the same score, so either may be found.
+        parts = [twin(model, frames[start:end]) for _, start, end, _ in found.segments]
+        assert abs(sum(part.exact_viterbi for part in parts) - truth.exact_viterbi) < 1e-7
+        for (_, start, end, log_likelihood), part in zip(found.segments, parts, strict=True):
+            assert_scores_close(log_likelihood, part.viterbi)
+            assert_array_equal(found.states[start:end], part.path)
+
+
+@pytest.mark.parametrize("tie", [[], ["variances"]], ids=str)
+def test_an_embedded_step_equals_the_twin(cases, tie):
+    for model, frames in cases:
+        options = {"tie": tie, "iterations": 1, "variance_floor": model.variances.min() / 2}
+        found, history = hmm.embedded_baum_welch({"a": model}, [frames], [["a"]], **options)
+        [means], [variances], log_likelihoods = twin_update(
+            [model], [frames], tie=tie, relevance=0, floor=options["variance_floor"]
+        )
+        assert_scores_close(history[0], log_likelihoods)
+        allowed = 1e-7 * np.sqrt(variances) + 4 * np.spacing(abs(means))
+        assert (abs(found["a"].means - means) <= allowed).all()
+        assert_allclose(found["a"].variances, variances, rtol=1e-6)

@@ -1,0 +1,141 @@
+"""Word models joined into a sequence or a loop."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hmm import gaussians
+from hmm.graphs import Graph
+from hmm.inference import log2_arcs
+from hmm.kernels import IMPOSSIBLE
+from hmm.model import HMM, Array
+from hmm.scoring import require_same_features
+
+_LARGEST_PENALTY = 1e6  # a larger one would round away the differences between words
+
+_Link = tuple[int, int, str | None]
+"""A way from one junction to another: through a word, or with None, at once."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """Word models and the orders in which they may follow one another.
+
+    Make one with `word_sequence` or `word_loop`.
+    """
+
+    models: dict[str, HMM]  # those in use, each once, in the order of the graph's columns
+    silence: str | None
+    penalty: float
+    graph: Graph
+    arc_origins: Array  # (A, 3) the model, row and column of its `arc_matrix`; -1 between junctions
+
+    @property
+    def dimensions(self) -> int:
+        return next(iter(self.models.values())).dimensions
+
+    def __repr__(self) -> str:
+        return f"<Network: {len(self.graph.columns)} states from {len(self.models)} models>"
+
+
+def word_sequence(
+    models: Mapping[str, HMM], words: Iterable[str], *, silence: str | None = None
+) -> Network:
+    """Join ``words`` in their order, for forced alignment.
+
+    models: by name. They may differ in states, mixtures, topology and tying.
+    silence: the name of a model that may come once before, between and after the words. Taking it
+        or leaving it out costs nothing, so a path scores the same here as in a `word_loop`.
+    """
+    words = as_words(words)
+    if not words and silence is None:
+        raise ValueError("A sequence needs at least one word, or a silence model.")
+    links = _pause(0, silence)
+    for index, word in enumerate(words):
+        links += [(2 * index + 1, 2 * index + 2, word), *_pause(2 * index + 2, silence)]
+    return _network(models, links, silence, penalty=0.0)
+
+
+def word_loop(
+    models: Mapping[str, HMM], *, silence: str | None = None, penalty: float = 0.0
+) -> Network:
+    """Join all ``models`` so that any word may follow any, for recognition.
+
+    silence: as for `word_sequence`. Silence alone is a path too.
+    penalty: taken from the natural log-likelihood for each word. A higher one gives fewer words.
+    """
+    if not abs(penalty) <= _LARGEST_PENALTY:
+        raise ValueError(f"penalty must be within ±{_LARGEST_PENALTY:g}, got {penalty}.")
+    words: list[_Link] = [(1, 0, word) for word in as_vocabulary(models) if word != silence]
+    return _network(models, _pause(0, silence) + words, silence, penalty)
+
+
+def as_vocabulary(models: Mapping[str, HMM]) -> dict[str, HMM]:
+    """Return one or more named models that all take the same features."""
+    if not isinstance(models, Mapping):
+        raise TypeError(f"models must map each word to its HMM, got {type(models).__name__}.")
+    if not models:
+        raise ValueError("There are no word models.")
+    require_same_features(models)
+    return dict(models)
+
+
+def as_words(words: Iterable[str]) -> list[str]:
+    if isinstance(words, str):
+        raise TypeError(f"Give a phrase as a list of words, got the string {words!r}.")
+    return list(words)
+
+
+def _pause(junction: int, silence: str | None) -> list[_Link]:
+    """Return the ways from a junction to the next: at once, or through any silence."""
+    return [(junction, junction + 1, word) for word in dict.fromkeys([None, silence])]
+
+
+def _network(
+    models: Mapping[str, HMM], links: list[_Link], silence: str | None, penalty: float
+) -> Network:
+    models, words = as_vocabulary(models), [word for *_, word in links if word is not None]
+    for word in words:
+        if word not in models:
+            raise ValueError(f"There is no model of {word!r}, only of {list(models)}.")
+    used = {word: models[word] for word in words}
+    column_bounds = pairwise(np.cumsum([0, *(model.states for model in used.values())]))
+    columns = {word: np.arange(*bounds) for word, bounds in zip(used, column_bounds, strict=True)}
+    arcs = {
+        word: _word_arcs(index, model, 0.0 if word == silence else penalty)
+        for index, (word, model) in enumerate(used.items())
+    }
+
+    first_junction, first_state = sum(used[word].states for word in words), 0
+    parts: list[tuple[Array, ...]] = []  # each link's sources, targets, weights and origins
+    for before, after, name in links:
+        source, target = np.array([[before], [after]]) + first_junction
+        if name is None:
+            parts.append((source, target, np.zeros(1), np.full((1, 3), -1)))
+            continue
+        (origins, weights), states = arcs[name], used[name].states
+        rows, into = origins[:, 1], origins[:, 2]
+        sources = np.where(rows == states, source, first_state + rows)
+        targets = np.where(into == states, target, first_state + into)
+        parts.append((sources, targets, weights, origins))
+        first_state += states
+
+    sources, targets, weights, origins = map(np.concatenate, zip(*parts, strict=True))
+    order = targets.argsort(kind="stable")
+    graph = Graph(
+        columns=np.concatenate([columns[word] for word in words]),
+        bounds=np.concatenate([[0], np.bincount(targets).cumsum()]),
+        sources=sources[order],
+        weights=weights[order],
+    )
+    return Network(used, silence, penalty, graph, origins[order])
+
+
+def _word_arcs(index: int, model: HMM, penalty: float) -> tuple[Array, Array]:
+    """Return the `Network.arc_origins` and the log2 weights of a model's possible arcs."""
+    arcs = log2_arcs(model)
+    rows, columns = np.nonzero(arcs > IMPOSSIBLE)
+    arcs[-1] -= penalty / gaussians.LN2
+    return np.column_stack([np.full(len(rows), index), rows, columns]), arcs[rows, columns]
