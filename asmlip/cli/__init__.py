@@ -17,7 +17,10 @@ from asmlip.cli import common
 from asmlip.cli.common import complain
 from asmlip.errors import InputError
 
-_MODULES = ("demo", "lips", "corpus", "experiments", "metrics", "gallery", "timeline", "background")
+_MODULES = (
+    *("demo", "lips", "plot", "corpus", "experiments", "metrics"),
+    *("gallery", "timeline", "background"),
+)
 
 
 class _Commands(click.Group):

@@ -22,7 +22,7 @@ _SAME_PICTURE = -2.5  # log odds
 
 def is_photograph(mouth: Mouth) -> bool:
     """Whether no two frames show the lips in really different positions."""
-    return articulation_odds(mouth) < np.interp(len(mouth), _LENGTHS, _LEAST_ODDS)
+    return articulation_odds(mouth) < float(np.interp(len(mouth), _LENGTHS, _LEAST_ODDS))
 
 
 def articulation_odds(mouth: Mouth) -> float:
