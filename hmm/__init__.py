@@ -6,8 +6,8 @@ from hmm.flat_start import fit_words
 from hmm.inference import decode, posteriors, sample
 from hmm.initialisation import fit, initialise
 from hmm.model import HMM, Topology, ergodic, left_right, variants
-from hmm.network_inference import decode_words, score_words
-from hmm.networks import Network, word_loop, word_sequence
+from hmm.network_inference import WordAlignment, decode_words, score_words
+from hmm.networks import Network, word_choice, word_loop, word_sequence
 from hmm.scoring import score
 from hmm.storage import load, save
 from hmm.training import adapt, baum_welch
@@ -16,6 +16,7 @@ __all__ = [
     "HMM",
     "Network",
     "Topology",
+    "WordAlignment",
     "adapt",
     "baum_welch",
     "decode",
@@ -34,6 +35,7 @@ __all__ = [
     "score_words",
     "variants",
     "viterbi",
+    "word_choice",
     "word_loop",
     "word_sequence",
 ]

@@ -23,7 +23,7 @@ _Link = tuple[int, int, str | None]
 class Network:
     """Word models and the orders in which they may follow one another.
 
-    Make one with `word_sequence` or `word_loop`.
+    Make one with `word_sequence`, `word_choice` or `word_loop`.
     """
 
     models: dict[str, HMM]  # those in use, each once, in the order of the graph's columns
@@ -55,6 +55,28 @@ def word_sequence(
     links = _pause(0, silence)
     for index, word in enumerate(words):
         links += [(2 * index + 1, 2 * index + 2, word), *_pause(2 * index + 2, silence)]
+    return _network(models, links, silence, penalty=0.0)
+
+
+def word_choice(
+    models: Mapping[str, HMM], phrases: Iterable[Iterable[str]], *, silence: str | None = None
+) -> Network:
+    """Join ``phrases`` so that exactly one of them is said. Those that start alike share states.
+
+    silence: as for `word_sequence`.
+    """
+    texts = [tuple(as_words(words)) for words in phrases]
+    if not texts or not all(texts):
+        raise ValueError("A choice needs at least one phrase, and each phrase a word.")
+    links, ends = _pause(0, silence), {texts[0][:0]: 1}  # the junction after each start of a phrase
+    for words in texts:
+        for length in range(1, len(words) + 1):
+            if words[:length] not in ends:
+                junction = 2 * len(ends)
+                links.append((ends[words[: length - 1]], junction, words[length - 1]))
+                links += _pause(junction, silence)
+                ends[words[:length]] = junction + 1
+    links += [(ends[words], 2 * len(ends), None) for words in dict.fromkeys(texts)]
     return _network(models, links, silence, penalty=0.0)
 
 

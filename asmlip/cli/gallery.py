@@ -1,6 +1,8 @@
-"""``enroll``, ``identify`` and ``verify``."""
+"""``enroll``, ``identify``, ``verify`` and ``prompt``."""
 
 import json
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +12,17 @@ from asmlip.cli import common, gallery_common
 from asmlip.cli.common import PATH, REJECTED, complain
 from asmlip.cli.gallery_common import finish, gallery_argument, open_gallery, warn
 from asmlip.cli.gallery_upkeep import gallery
+from asmlip.errors import InputError
 
 if TYPE_CHECKING:
     from asmlip.gallery import Decision, Enrolment
+    from asmlip.io import Row
 
+_HALVES = ("speaker_matches", "phrase_matches", "phrase_mismatch")
 _word_option = click.option("--word", help="What is said in the clips.")
+_phrase_option = click.option(
+    "--phrase", metavar='"WORD WORD ..."', help="The words that are said in each clip, in order."
+)
 _probe_options = common.options(
     gallery_argument,
     click.argument("clips", type=PATH, nargs=-1, metavar="CLIP..."),
@@ -37,6 +45,7 @@ _probe_options = common.options(
 @gallery_common.row_options
 @common.time_options
 @_word_option
+@_phrase_option
 @gallery_common.system_option
 @common.lips_option
 @common.jobs_option
@@ -46,15 +55,18 @@ def enroll(path: Path, clips: tuple[Path, ...], speaker: str | None, **options: 
     \b
     Examples:
       asmlip enroll people.gallery --speaker Ada ada1.mp4 ada2.mp4
+      asmlip enroll people.gallery --speaker Ada --phrase "one two three four" counting.mp4
       asmlip enroll people.gallery --folders videos
     """
     sources = [speaker, options["table"], options["folders"]]
     if sources.count(None) != 2 or bool(clips) != (speaker is not None):
         raise click.UsageError("Give one of --speaker NAME CLIP..., --list CSV or --folders DIR.")
     from asmlip.io import Clip, Row
+    from asmlip.recognition.phrases.text import text_of
 
     people = open_gallery(path, *(options.pop(name) for name in ("jobs", "system", "lips")))
     given = [Row(Clip(clip), speaker or "", str(clip)) for clip in clips]
+    options["word"] = text_of(options["word"], options.pop("phrase"))
     rows = gallery_common.chosen_rows("enroll", given, **options)
     results = people.enroll_list(rows, done=_print_enrolment)
     if any(result.speaker.clips for result in results):
@@ -72,7 +84,9 @@ def identify(top: int | None, as_json: bool, **options: Any) -> None:
     Example:
       asmlip identify people.gallery visitor.mp4 --top 3
     """
-    decisions = _ask("identify", top=top or 1, **options)
+    people, far = open_gallery(options.pop("path"), options.pop("jobs")), options.pop("far")
+    decisions = people.identify_list(_probes(**options), far=far, top=top or 1)
+    warn(people.caution)
     for decision in decisions:
         if as_json:
             ranking = [{"speaker": name, "score": score} for name, score in decision.candidates]
@@ -86,36 +100,78 @@ def identify(top: int | None, as_json: bool, **options: Any) -> None:
 
 @click.command()
 @_probe_options
-@click.option("--speaker", required=True, metavar="NAME", help="Who the clips claim to show.")
-def verify(speaker: str, as_json: bool, **options: Any) -> None:
-    """Accept or reject each clip as one speaker.
+@click.option("--speaker", metavar="NAME", help="Who the clips claim to show. [default: as listed]")
+@_phrase_option
+def verify(speaker: str | None, phrase: str | None, as_json: bool, **options: Any) -> None:
+    """Accept or reject each clip as one speaker, who must say any --word or --phrase.
 
     The exit status is 0 if all are accepted, 1 if any is rejected, and 2 if any cannot be used.
 
     \b
-    Example:
+    Examples:
       asmlip verify people.gallery --speaker Ada visitor.mp4
+      asmlip verify people.gallery --speaker Ada --phrase "four one three two" visitor.mp4
     """
-    decisions = _ask("verify", speaker=speaker, **options)
-    for decision in decisions:
+    if speaker is None and (options["clips"] or not options["table"]):
+        raise click.UsageError("Missing option '--speaker'.")
+    from asmlip.recognition.phrases.text import text_of
+
+    people, far = open_gallery(options.pop("path"), options.pop("jobs")), options.pop("far")
+    text = text_of(options.pop("word"), phrase)
+    rows = [
+        replace(row, speaker=row.speaker if speaker is None else speaker, word=text or row.word)
+        for row in _probes(**options)
+    ]
+    if speaker is None and (line := next((row.line for row in rows if not row.speaker), None)):
+        raise InputError(f"{options['table']}, line {line}: no speaker. Add one, or --speaker.")
+    decisions = people.verify_list(rows, far=far)
+    warn(people.caution)
+    for row, decision in zip(rows, decisions, strict=True):
         if as_json:
-            _print_json(decision, claimed=speaker, accepted=decision.accepted)
+            halves = {name: getattr(decision, name) for name in _HALVES}
+            _print_json(decision, claimed=row.speaker, accepted=decision.accepted, **halves)
         elif not decision.error:
-            verdict = "accepted" if decision.accepted else "rejected"
-            _print_decision(decision, f"{verdict} as {speaker}")
+            _print_decision(decision, _verdict(decision, common.one_line(row.speaker)))
     finish([decision.error for decision in decisions if decision.error])
     if not all(decision.accepted for decision in decisions):
         raise SystemExit(REJECTED)
 
 
-def _ask(question: str, path: Path, jobs: int | None, **options: Any) -> "list[Decision]":
-    from asmlip.io import Clip
+@click.command()
+@gallery_argument
+@click.option("--speaker", required=True, metavar="NAME", help="Who is to say it.")
+@click.option("--words", type=int, metavar="N", help="How many. [default: 6, or more from few]")
+def prompt(path: Path, speaker: str, words: int | None) -> None:
+    """Print a fresh random phrase of somebody's enrolled words, for verify --phrase.
 
-    people, view, face = open_gallery(path, jobs), options.pop("view"), options.pop("face")
-    clips = [Clip(clip, view=view, face=face) for clip in options.pop("clips")]
-    decisions = getattr(people, question)(clips=clips, **options)
-    warn(people.caution)
-    return decisions
+    \b
+    Example:
+      asmlip prompt people.gallery --speaker Ada
+    """
+    click.echo(open_gallery(path).prompt(speaker, words=words))
+
+
+def _probes(clips: tuple[Path, ...], table: Path | None, **options: Any) -> "list[Row]":
+    """Return the clips that were named, then those of the list."""
+    if not (clips or table):
+        raise click.UsageError("Give a CLIP, or --list CSV.")
+    from asmlip.io import Clip, Row
+
+    choose = partial(gallery_common.chosen_rows, "test", folders=None, **options)
+    given = choose([Row(Clip(clip), "", str(clip)) for clip in clips], table=None)
+    return given + (choose(table=table) if table else [])
+
+
+def _verdict(decision: "Decision", claimed: str) -> str:
+    """Say which half failed, where words were asked for."""
+    verdict = f"{'accepted' if decision.accepted else 'rejected'} as {claimed}"
+    if decision.accepted or decision.phrase_matches is None:
+        return verdict
+    if decision.phrase_matches:
+        return f"{verdict}: the words match, but not the person"
+    if decision.speaker_matches:
+        return f"{verdict}: the person matches, but not the words: {decision.phrase_mismatch}"
+    return f"{verdict}: neither the person nor the words match"
 
 
 def _print_enrolment(result: "Enrolment") -> None:
@@ -143,4 +199,4 @@ def _print_json(decision: "Decision", **more: object) -> None:
     click.echo(json.dumps({name: getattr(decision, name) for name in fields} | more))
 
 
-COMMANDS: list[click.Command] = [enroll, identify, verify, gallery]
+COMMANDS: list[click.Command] = [enroll, identify, verify, prompt, gallery]

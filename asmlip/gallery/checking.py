@@ -9,12 +9,13 @@ from asmlip.errors import InputError
 from asmlip.gallery.enrolment import FootageIndex
 from asmlip.gallery.models import samples
 from asmlip.gallery.people import stored_spelling, tidy, tidy_word
-from asmlip.gallery.reading import Accepted, score_clips
+from asmlip.gallery.reading import score_clips
 from asmlip.gallery.results import Check, Rates, Standing
 from asmlip.gallery.setup import Setup
 from asmlip.gallery.store import Store
 from asmlip.io import Row
 from asmlip.recognition import Recogniser, held_out
+from asmlip.recognition.clips import Accepted
 from asmlip.recognition.held_out import HeldOut, leave_clips_out, leave_speakers_out
 from asmlip.recognition.thresholds import MIN_SCORES, Calibration
 

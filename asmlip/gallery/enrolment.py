@@ -8,13 +8,13 @@ import numpy as np
 from asmlip.errors import InputError
 from asmlip.gallery import models
 from asmlip.gallery.people import source_of, speakers_of, tidy_word
-from asmlip.gallery.reading import Accepted
 from asmlip.gallery.results import Enrolment, Speaker
 from asmlip.gallery.setup import Setup
 from asmlip.gallery.store import Entry, Store, create, transaction
 from asmlip.io import Row
 from asmlip.recognition import Recogniser
-from asmlip.recognition.clips import is_repeat
+from asmlip.recognition.clips import Accepted, is_repeat
+from asmlip.recognition.phrases.text import FRAMES_A_WORD, words_of
 from asmlip.systems import IncrementalSystem, Sample
 from asmlip.systems.recordings import from_arrays, values_a_frame
 
@@ -91,6 +91,8 @@ class Enroller:
                     f"this footage is already enrolled as {entry.speaker!r}, from {entry.source}. "
                     "If that name is wrong, use `asmlip gallery rename` or `remove`."
                 )
+        if clip.clip.frames < FRAMES_A_WORD * (count := len(words_of(row.word or ""))):
+            return f"{clip.clip.seconds:.2f} s are too short for its {count} words. Check the text."
         if (found := values_a_frame(clip.clip.recording)) and self._index.entries:
             first = from_arrays(store.arrays("mouths", self._index.entries[0].number))
             if found != (usual := values_a_frame(first)):

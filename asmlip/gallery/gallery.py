@@ -5,14 +5,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
-
 from asmlip.errors import InputError
 from asmlip.gallery import checking, models, rebuilding
+from asmlip.gallery.deciding import Question, decide
 from asmlip.gallery.enrolment import Enroller
 from asmlip.gallery.file import GalleryFile
 from asmlip.gallery.people import find_clip, known, name_to_store, speakers_of, tidy_word
-from asmlip.gallery.reading import Refusal, read_clips, score_clips
+from asmlip.gallery.phrases import Lexicon, read_lexicon
+from asmlip.gallery.reading import read_clips
 from asmlip.gallery.results import Check, Decision, Enrolment, Rates, Speaker, Turn
 from asmlip.gallery.setup import Setup, record
 from asmlip.gallery.store import compact, create
@@ -24,6 +24,7 @@ from asmlip.io.clip import Source, View, as_clip, as_clips
 from asmlip.lips import LipModel
 from asmlip.metrics.roc import check_share
 from asmlip.recognition import Recogniser
+from asmlip.recognition.phrases.text import text_of
 from asmlip.systems import System
 from hmm import HMM
 
@@ -49,6 +50,7 @@ class Gallery:
     ) -> None:
         self.path, self._jobs = Path(path), jobs
         self._file = GalleryFile(self.path, system, lips, jobs)
+        self._lexicons: dict[tuple[str, bytes | None], Lexicon] = {}  # by speaker and stamp
 
     def create(self) -> None:
         """Make the file with nobody in it. With such a gallery, a timeline is a diarisation."""
@@ -56,8 +58,14 @@ class Gallery:
             raise InputError(f"{self.path}: it exists already, and was left as it is.")
         create(self.path, self._file.setup(None).save)
 
-    def enroll(self, speaker: str, clips: Clips, *, word: str | None = None) -> Enrolment:
-        """Add clips of one person. Those that cannot be used are listed in the result."""
+    def enroll(
+        self, speaker: str, clips: Clips, *, word: str | None = None, phrase: str | None = None
+    ) -> Enrolment:
+        """Add clips of one person, who says the ``word`` or ``phrase`` in each, if it is given.
+
+        Clips that cannot be used are listed in the result.
+        """
+        word = text_of(word, phrase)
         return self.enroll_list(Row(clip, speaker, str(clip), word) for clip in self._clips(clips))[
             0
         ]
@@ -102,15 +110,46 @@ class Gallery:
 
         About the share ``far`` of strangers get a name, whatever the size of the gallery.
         """
-        if top < 1:
-            raise InputError(f"top must be at least 1, not {top}.")
-        return self._decide(self._clips(clips), None, tidy_word(word), far, top)
+        return self._decide([Question(clip, None, word) for clip in self._clips(clips)], far, top)
+
+    def identify_list(
+        self, rows: Iterable[Row], *, far: float | None = None, top: int = 1
+    ) -> list[Decision]:
+        """As `identify`, with each row's own word. The rows' speakers are not looked at."""
+        return self._decide([Question(row.clip, None, row.word) for row in rows], far, top)
 
     def verify(
-        self, speaker: str, clips: Clips, *, word: str | None = None, far: float | None = None
+        self,
+        speaker: str,
+        clips: Clips,
+        *,
+        word: str | None = None,
+        phrase: str | None = None,
+        far: float | None = None,
     ) -> list[Decision]:
-        """Accept or reject each clip as ``speaker``, passing the share ``far`` of strangers."""
-        return self._decide(self._clips(clips), speaker, tidy_word(word), far, 1)
+        """Accept or reject each clip as ``speaker``, passing the share ``far`` of strangers.
+
+        With a ``word`` or a ``phrase`` of their enrolled words, they must also say that.
+
+        >>> phrase = gallery.prompt("Ada")
+        >>> [decision] = gallery.verify("Ada", record(phrase), phrase=phrase)
+        >>> decision.accepted, decision.speaker_matches, decision.phrase_matches
+        (False, True, False)
+        """
+        text = text_of(word, phrase)
+        return self._decide([Question(clip, speaker, text) for clip in self._clips(clips)], far, 1)
+
+    def verify_list(self, rows: Iterable[Row], *, far: float | None = None) -> list[Decision]:
+        """As `verify`, with each row's own speaker as the claim, and its own word or phrase."""
+        return self._decide([Question(row.clip, row.speaker, row.word) for row in rows], far, 1)
+
+    def prompt(self, speaker: str, *, words: int | None = None) -> str:
+        """Return a fresh random phrase, from those of a speaker's words that the lips tell apart.
+
+        It has six ``words``, or more if there are few to choose from. Use each prompt once.
+        """
+        name = known(self.path, speaker, [other.name for other in self.speakers()])
+        return self._lexicon(name).prompt(words)
 
     def timeline(
         self,
@@ -294,42 +333,22 @@ class Gallery:
             raise InputError(f"{self.path}: {name!r} has no usable clip. Enrol another.")
         return name
 
-    def _decide(
-        self, clips: list[Clip], claimed: str | None, word: str | None, far: float | None, top: int
-    ) -> list[Decision]:
+    def _lexicon(self, speaker: str) -> Lexicon:
+        with self._file.open_loaded() as (store, loaded):
+            if (key := (speaker, loaded.stamp)) not in self._lexicons:
+                current = {k: v for k, v in self._lexicons.items() if k[1] == loaded.stamp}
+                self._lexicons = current | {key: read_lexicon(loaded.copy or store, speaker)}
+            return self._lexicons[key]
+
+    def _decide(self, questions: list[Question], far: float | None, top: int) -> list[Decision]:
+        if top < 1:
+            raise InputError(f"top must be at least 1, not {top}.")
         loaded = self._file.load()
-        recogniser = loaded.deciding(far)
-        claimed = None if claimed is None else self._modelled(recogniser, claimed)
-        if recogniser.system.needs_word and not word:
-            raise InputError(f"{loaded.setup.name} is text dependent: give the word with --word.")
-        candidates = [name for name in recogniser.candidates(word) if claimed in (None, name)]
-        if not candidates:
-            who = "nobody has" if claimed is None else f"{claimed!r} has not"
-            raise InputError(f"{self.path}: {who} enrolled the word {word!r}.")
-        threshold, names = recogniser.threshold(far, len(candidates)), list(recogniser.models)
-        decide = recogniser.identify if claimed is None else recogniser.verify
-        read = ((clip, word) for clip in read_clips(loaded.setup, clips, self._jobs))
-        decisions = []
-        for clip, result in zip(clips, score_clips(recogniser, read), strict=True):
-            if isinstance(result, InputError):
-                seen = (result.seconds, result.quality) if isinstance(result, Refusal) else ()
-                decisions.append(Decision(str(clip), None, None, threshold, (), str(result), *seen))
-                continue
-            checked, scores = result
-            ranked = np.argsort(-scores)[:top] if claimed is None else [names.index(claimed)]
-            best = tuple((names[k], float(scores[k])) for k in ranked if np.isfinite(scores[k]))
-            speaker = names[ranked[0]] if decide(scores[None], far)[0, ranked[0]] else None
-            score = best[0][1] if best else None
-            decisions.append(
-                Decision(
-                    str(clip),
-                    speaker,
-                    score,
-                    threshold,
-                    best,
-                    None,
-                    checked.seconds,
-                    checked.quality,
-                )
-            )
-        return decisions
+        name_of = cache(partial(self._modelled, loaded.deciding(far)))
+        questions = [
+            Question(clip, None if claimed is None else name_of(claimed), tidy_word(word))
+            for clip, claimed, word in questions
+        ]
+        speaking = dict.fromkeys(q.claimed for q in questions if q.word)
+        lexicons = {name: self._lexicon(name) for name in speaking if name}
+        return list(decide(loaded, questions, lexicons, far=far, top=top, jobs=self._jobs))

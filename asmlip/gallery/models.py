@@ -11,7 +11,8 @@ from asmlip.gallery.packing import pack, unpack
 from asmlip.gallery.people import tidy_word
 from asmlip.gallery.setup import Setup
 from asmlip.gallery.store import Entry, Store
-from asmlip.recognition import CheckedClip, Recogniser, StoredSample, check_clip
+from asmlip.recognition import CheckedClip, Recogniser, StoredSample
+from asmlip.recognition.clips import without_long_pauses
 from asmlip.recognition.held_out import with_threshold
 from asmlip.recognition.thresholds import DEFAULT_FAR, Calibration
 from asmlip.systems.base import by_speaker
@@ -33,8 +34,8 @@ def samples(setup: Setup, store: Store, entries: Iterable[Entry]) -> list[Stored
     def load(entry: Entry, enrolment: bool) -> Array:
         if enrolment or not setup.system.augments:
             return store.arrays("features", entry.number)["features"]
-        clip = check_clip(entry.source, from_arrays(store.arrays("mouths", entry.number)))
-        return clip.features(setup.system, setup.lips)
+        recording = without_long_pauses(from_arrays(store.arrays("mouths", entry.number)))
+        return setup.system.features_of(recording, setup.lips)
 
     return [
         StoredSample(e.speaker, tidy_word(e.word), partial(load, e)) for e in entries if e.frames

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,40 +13,9 @@ from asmlip.io import Clip
 from asmlip.io.clip import jobs_for
 from asmlip.parallel import parallel_map
 from asmlip.recognition import CheckedClip, Recogniser, read_clip
-from asmlip.recognition.quality import Quality
+from asmlip.recognition.clips import Accepted, accept
 from asmlip.recognition.recogniser import PROBES_AT_ONCE
 from asmlip.systems import Sample
-
-
-class Accepted(NamedTuple):
-    """A clip that passed the checks, with its features."""
-
-    clip: CheckedClip
-    probe: Array
-    enrolment: Array
-
-
-class Refusal(InputError):
-    """A clip that could be read and is refused, with what was measured of it."""
-
-    def __init__(self, message: str, seconds: float = 0.0, quality: Quality | None = None) -> None:
-        super().__init__(message)
-        self.seconds, self.quality = seconds, quality
-
-
-def accept(setup: Setup, clip: CheckedClip, *, enrol: bool) -> Accepted:
-    """Extract a clip's features, or raise InputError with its refusal."""
-    try:
-        if clip.refusal:
-            raise InputError(clip.refusal)
-        probe = clip.features(setup.system, setup.lips)
-        if refusal := clip.refusal_by(setup.system, probe):
-            raise InputError(refusal)
-    except InputError as error:
-        raise Refusal(str(error), clip.seconds, clip.quality) from None
-    if enrol and setup.system.augments:
-        return Accepted(clip, probe, clip.features(setup.system, setup.lips, enrolment=True))
-    return Accepted(clip, probe, probe)
 
 
 def read_clips(
@@ -82,6 +50,8 @@ def score_clips(
 
 def _read(setup: Setup, enrol: bool, clip: Clip) -> Accepted | InputError:
     try:
-        return accept(setup, read_clip(clip, setup.system, setup.lips), enrol=enrol)
+        return accept(
+            read_clip(clip, setup.system, setup.lips), setup.system, setup.lips, enrol=enrol
+        )
     except InputError as error:
         return error

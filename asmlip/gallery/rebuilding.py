@@ -14,12 +14,12 @@ from asmlip.gallery.models import (
     save_calibration,
     save_clip,
 )
-from asmlip.gallery.reading import Accepted, accept
 from asmlip.gallery.setup import Setup, record
 from asmlip.gallery.store import Entry, Store
 from asmlip.lips import Mouth, moving_frames, retrack
 from asmlip.parallel import parallel_map
 from asmlip.recognition import check_clip
+from asmlip.recognition.clips import Accepted, accept
 from asmlip.recognition.revision import nearly_equal
 from asmlip.systems.recordings import from_arrays
 
@@ -103,6 +103,7 @@ def _converted(setup: Setup, new_lips: bool, clip: tuple[Entry, Arrays]) -> Acce
     if isinstance(recording, Mouth) and (new_lips or not entry.frames):
         recording = retrack(recording, setup.lips)
     try:
-        return accept(setup, check_clip(entry.source, recording), enrol=True)
+        checked = check_clip(entry.source, recording, stored=True)
+        return accept(checked, setup.system, setup.lips, enrol=True)
     except InputError as error:
         return error

@@ -51,6 +51,9 @@ class Decision:
     error: str | None = None  # why the clip was refused
     seconds: float | None = None  # usable ones; None if the clip could not be read
     quality: Quality | None = None
+    speaker_matches: bool | None = None  # the two halves of `verify`; None where not tested
+    phrase_matches: bool | None = None
+    phrase_mismatch: str | None = None  # why the words do not match
 
     @property
     def hint(self) -> str | None:
@@ -59,7 +62,7 @@ class Decision:
 
     @property
     def accepted(self) -> bool:
-        """Whether the score reached the threshold."""
+        """Whether the score reached the threshold, and any phrase was said."""
         return self.speaker is not None
 
 

@@ -35,6 +35,7 @@ _ROLES: dict[str, Role] = {
 }
 _VIEWS: dict[str, View] = {"": "auto", "auto": "auto", "face": "face", "mouth": "mouth"}
 _ALIASES = {"file": "path", "filename": "path", "file_name": "path", "speaker_id": "speaker"}
+_ALIASES |= {"phrase": "word"}
 _NAMES = ("speaker", "word", "session", "fold", "role", "view")
 _NUMBERS = ("start", "end", "face", "fps")
 
@@ -53,9 +54,12 @@ class Row:
     line: int = 0
 
 
-def read_list(path: Path | str) -> list[Row]:
-    """Read a CSV file with ``path`` and ``speaker``. All bad rows are reported in one error."""
-    return _read(Path(path), ("path", "speaker"))
+def read_list(path: Path | str, *, named: bool = True) -> list[Row]:
+    """Read a CSV file with ``path`` and ``speaker``. All bad rows are reported in one error.
+
+    Clips to ask about need not be ``named``, and one that is missing fails only when it is read.
+    """
+    return _read(Path(path), ("path", "speaker") if named else ("path",))
 
 
 def read_protocol(path: Path | str) -> list[Row]:
@@ -128,7 +132,9 @@ def _read(path: Path, required: tuple[str, ...]) -> list[Row]:
         try:
             file = find(paths[at])
         except InputError as error:
-            faults.append(str(error))
+            file = path.parent / paths[at]
+            if "speaker" in required or not paths[at]:
+                faults.append(str(error))
         problems += [(line, fault) for fault in faults]
         if not faults:
             clip = Clip(file, start, end, view or "auto", int(face) if face else None, fps)

@@ -12,13 +12,14 @@ from asmlip.io.clip import jobs_for
 from asmlip.lips import LipModel, Mouth, load_lips
 from asmlip.parallel import one_thread, parallel_map
 from asmlip.recognition.clips import read_clip
+from asmlip.recognition.thresholds import trust_in
 from asmlip.systems.default import Default
 from asmlip.systems.default.background import Background, ScoreScale, load_background
+from asmlip.systems.default.features import Looks
 from asmlip.systems.default.fitting import fit_scale, fit_speech
 from asmlip.systems.default.observations import Observations, observe
 
 FEWEST_PEOPLE = 5
-_SHIPPED_PEOPLE = 20  # how many people the shipped scale counts for
 _LEAST_FRAMES_TO_HALVE = 16
 
 
@@ -67,24 +68,25 @@ def train_background(
         scale = fit_scale(background, [corpus])
     if scale.slope <= 0:
         raise InputError("These clips match other people's better than their own. Check the names.")
-    scale = _blended(scale, shipped.scale, len(corpus) / (len(corpus) + _SHIPPED_PEOPLE))
+    scale = _blended(scale, shipped.scale, trust_in(len(corpus)))
     return replace(background, scale=scale, trained_on=tuple({*shipped.trained_on, *corpus}))
 
 
 def _observe(lips: LipModel, clip: Clip) -> list[Observations] | InputError:
     """Return the observations of a clip and, if it is long enough, of its two halves."""
-    system = Default()
     try:
-        checked = read_clip(clip, system, lips)
-        if refusal := checked.refusal_by(system, checked.features(system, lips)):
-            raise InputError(refusal)
+        checked = read_clip(clip, Default(), lips)
+        if checked.refusal:
+            raise InputError(checked.refusal)
     except InputError as error:
         return error
     mouth = checked.recording[checked.usable]
     assert isinstance(mouth, Mouth)
     middle = len(mouth) // 2
     halves = [mouth[:middle], mouth[middle:]] if len(mouth) >= _LEAST_FRAMES_TO_HALVE else []
-    return [observe(part) for part in (mouth, *halves)]
+    seen = [observe(part) for part in (mouth, *halves)]
+    refusal = checked.refusal_by(Default(), Looks.of(seen[0], load_background()).to_rows())
+    return InputError(refusal) if refusal else seen
 
 
 def _blended(fitted: ScoreScale, shipped: ScoreScale, trust: float) -> ScoreScale:

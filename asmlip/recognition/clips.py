@@ -3,6 +3,7 @@
 from collections.abc import Set
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -62,21 +63,63 @@ class CheckedClip:
         return hint(self.quality, self.seconds)
 
 
+class Accepted(NamedTuple):
+    """A clip that passed the checks, with its features."""
+
+    clip: CheckedClip
+    probe: Array
+    enrolment: Array
+
+
+class Refusal(InputError):
+    """A clip that could be read and is refused, with what was measured of it."""
+
+    def __init__(self, message: str, seconds: float = 0.0, quality: Quality | None = None) -> None:
+        super().__init__(message)
+        self.seconds, self.quality = seconds, quality
+
+
+def accept(clip: CheckedClip, system: System, lips: LipModel, *, enrol: bool = False) -> Accepted:
+    """Extract a clip's features, or raise InputError with its refusal."""
+    try:
+        if clip.refusal:
+            raise InputError(clip.refusal)
+        probe = clip.features(system, lips)
+        if refusal := clip.refusal_by(system, probe):
+            raise InputError(refusal)
+    except InputError as error:
+        raise Refusal(str(error), clip.seconds, clip.quality) from None
+    if enrol and system.augments:
+        return Accepted(clip, probe, clip.features(system, lips, enrolment=True))
+    return Accepted(clip, probe, probe)
+
+
 def read_clip(clip: Clip, system: System, lips: LipModel) -> CheckedClip:
     """Read a clip as ``system`` reads them, and check it."""
     return check_clip(str(clip), system.reader(clip, lips))
 
 
-def check_clip(source: str, recording: Recording) -> CheckedClip:
-    """Choose the usable frames. A refused clip keeps them all, so that it can still be scored."""
+def check_clip(source: str, recording: Recording, *, stored: bool = False) -> CheckedClip:
+    """Choose the usable frames. A refused clip keeps them all, so that it can still be scored.
+
+    A clip that a gallery has ``stored`` was let in once, so no later test for photographs ends it.
+    """
     usable = np.ones(len(recording), bool)
     if isinstance(recording, Mouth):
         moving = moving_frames(recording)
-        if not (cause := _refusal(recording, moving)):
-            usable = _without_long_pauses(moving)
+        cause = _refusal(recording, moving) or (None if stored else _photographs(recording))
+        if not cause:
+            usable = _outside_long_pauses(moving)
     else:
         cause = _too_short(len(recording))
     return CheckedClip(source, recording, usable, cause and f"{source}: {cause}")
+
+
+def without_long_pauses(recording: Recording) -> Recording:
+    """Return the usable frames of a recording that has been accepted before."""
+    if isinstance(recording, Mouth) and (moving := moving_frames(recording)).any():
+        return recording[_outside_long_pauses(moving)]
+    return recording
 
 
 def is_repeat(fingerprints: Array, enrolled: Set[int]) -> bool:
@@ -93,7 +136,7 @@ def _refusal(mouth: Mouth, moving: Array) -> str | None:
         return _too_short(len(mouth))
     if not moving.any():
         return "the mouth never moves, as in a photograph. Use a clip in which the person speaks."
-    return _too_short(int(moving.sum())) or mixture(mouth) or _photographs(mouth)
+    return _too_short(int(moving.sum())) or mixture(mouth)
 
 
 def _photographs(mouth: Mouth) -> str | None:
@@ -115,6 +158,6 @@ def _too_short(frames: int) -> str | None:
     )
 
 
-def _without_long_pauses(moving: Array) -> Array:
+def _outside_long_pauses(moving: Array) -> Array:
     pause = moving.cumsum()  # the frames of one pause share a number
     return moving | (np.bincount(pause, ~moving)[pause] <= _LONGEST_PAUSE)

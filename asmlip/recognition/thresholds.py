@@ -63,7 +63,12 @@ class Calibration:
         fitted = self.threshold(far)
         if shipped is None or fitted >= shipped:
             return fitted
-        return shipped + (fitted - shipped) * self.people / (self.people + _SHIPPED_PEOPLE)
+        return shipped + (fitted - shipped) * trust_in(self.people)
+
+
+def trust_in(people: int) -> float:
+    """Return how far so many people may loosen what ships. A few seldom include look-alikes."""
+    return people / (people + _SHIPPED_PEOPLE)
 
 
 def far_per_speaker(far: float, speakers: int) -> float:

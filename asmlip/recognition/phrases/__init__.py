@@ -1,0 +1,1 @@
+"""What was said: a speaker's word models, random prompts, and the check of a phrase."""

@@ -1,0 +1,123 @@
+"""One speaker's left-right word models, from clips whose word boundaries are not marked."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+import hmm
+from asmlip.arrays import Array
+from asmlip.recognition.phrases.features import DIMENSIONS, Projection, measure, trust_in_mean
+from asmlip.systems.recordings import Recording
+
+REST = " "
+"""The name of the model of a mouth at rest. No word can have it."""
+
+_FRAMES_A_STATE, _FEWEST_STATES, _MOST_STATES = 2.2, 2, 12
+_GENERIC_STATES = 6
+_TRIMMED = 12  # frames; a clip of one word that is shorter has no rest round it
+_ITERATIONS = 3
+_VARIANCE_SHARE = 0.5  # of the frames' own, since two takes say little about a third
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Word models that share one variance."""
+
+    projection: Projection
+    models: dict[str, hmm.HMM]  # with `REST`
+    takes: dict[str, int]  # how often each word was said
+
+    @property
+    def variance(self) -> float:
+        return float(self.models[REST].variances[0, 0, 0])
+
+    def align(self, words: Sequence[str], frames: Array) -> tuple[hmm.WordAlignment, Array]:
+        """Return the forced alignment of ``words``, and the frames as it has recentred them."""
+        return recentred_path(hmm.word_sequence(self.models, words, silence=REST), frames)
+
+
+def train_vocabulary(mouths: Sequence[Recording], texts: Sequence[Sequence[str]]) -> Vocabulary:
+    """Learn the words of ``texts``. Each mouth needs two frames for each of its words.
+
+    1. Fit the speaker's features to all the clips.
+    2. Find the words in each clip with one generic word model: away from rest, and back.
+    3. Give each word a state for every 2.2 frames, with means from equal parts of its takes.
+    4. Recentre each clip on its alignment, and re-estimate the means by embedded Baum-Welch.
+    """
+    measures = [measure(mouth) for mouth in mouths]
+    projection = Projection.fit(measures)
+    clips = [projection.frames(values) for values in measures]
+    models = _first_models(clips, texts)
+    for _ in range(_ITERATIONS):
+        networks = (hmm.word_sequence(models, words, silence=REST) for words in texts)
+        clips = [_recentred(*pair) for pair in zip(networks, clips, strict=True)]
+        models = hmm.embedded_baum_welch(
+            models, clips, texts, silence=REST, update="means", iterations=1
+        ).models
+    return Vocabulary(projection, models, Counter(chain(*texts)))
+
+
+def recentred_path(network: hmm.Network, frames: Array) -> tuple[hmm.WordAlignment, Array]:
+    """Return the best path after one step of bias removal, and the shifted frames."""
+    frames = _recentred(network, frames)
+    return hmm.decode_words(network, frames), frames
+
+
+def _recentred(network: hmm.Network, frames: Array) -> Array:
+    """Take off the bias that suits the best path, since a clip's mean depends on what is said."""
+    path = hmm.decode_words(network, frames)
+    means = [network.models[word].means[path.states[a:b], 0] for word, a, b, _ in path.segments]
+    bias = (frames - np.vstack(means)).mean(axis=0)
+    bias[DIMENSIONS:] = 0  # deltas have none
+    return frames - trust_in_mean(frames) * bias
+
+
+def _first_models(clips: Sequence[Array], texts: Sequence[Sequence[str]]) -> dict[str, hmm.HMM]:
+    rests = [np.median(frames[[0, 1, -2, -1]], axis=0) for frames in clips]
+    takes, resting = defaultdict(list), [np.array(rests)]
+    for frames, words, spans in zip(clips, texts, _word_spans(clips, texts, rests), strict=True):
+        is_rest = np.ones(len(frames), bool)
+        for word, (start, end) in zip(words, spans, strict=True):
+            takes[word].append(frames[start:end])
+            is_rest[start:end] = False
+        resting.append(frames[is_rest])
+    variance = _VARIANCE_SHARE * np.vstack(clips).var(axis=0).mean() + 1e-9
+    models = {REST: _left_right(np.vstack(resting).mean(axis=0)[None], variance)}
+    for word, said in takes.items():
+        lengths = [len(take) for take in said]
+        states = max(round(np.mean(lengths) / _FRAMES_A_STATE), _FEWEST_STATES)
+        states = min(states, _MOST_STATES, *lengths)
+        parts = [[part.mean(axis=0) for part in np.array_split(take, states)] for take in said]
+        models[word] = _left_right(np.mean(parts, axis=0), variance)
+    return models
+
+
+def _word_spans(
+    clips: Sequence[Array], texts: Sequence[Sequence[str]], rests: Sequence[Array]
+) -> list[list[tuple[int, int]]]:
+    """Return the frames at which each word starts and ends, from how far and fast the lips move."""
+    activity = []
+    for frames, rest in zip(clips, rests, strict=True):
+        distance = np.linalg.norm((frames - rest)[:, :DIMENSIONS], axis=1)
+        speed = np.linalg.norm(frames[:, DIMENSIONS:], axis=1)
+        activity.append(np.c_[distance, speed, np.gradient(distance)])
+    generic_texts = [["word"] * len(words) for words in texts]
+    shortest = min(len(frames) / len(words) for frames, words in zip(clips, texts, strict=True))
+    states = int(np.clip(shortest / 2.5, _FEWEST_STATES, _GENERIC_STATES))
+    generic = hmm.fit_words(
+        activity, generic_texts, states=states, silence=REST, iterations=3, tied_variances=True
+    )
+    spans = []
+    for values, words in zip(activity, generic_texts, strict=True):
+        path = hmm.decode_words(hmm.word_sequence(generic, words, silence=REST), values)
+        found = [(start, end) for word, start, end, _ in path.segments if word != REST]
+        spans.append([(0, len(values))] if len(values) < _TRIMMED and len(words) == 1 else found)
+    return spans
+
+
+def _left_right(means: Array, variance: float) -> hmm.HMM:
+    topology, weights = hmm.left_right(len(means))._asdict(), np.ones((len(means), 1))
+    return hmm.HMM(**topology, weights=weights, means=means[:, None], variances=variance)
