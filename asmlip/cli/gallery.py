@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -157,9 +156,11 @@ def _probes(clips: tuple[Path, ...], table: Path | None, **options: Any) -> "lis
         raise click.UsageError("Give a CLIP, or --list CSV.")
     from asmlip.io import Clip, Row
 
-    choose = partial(gallery_common.chosen_rows, "test", folders=None, **options)
-    given = choose([Row(Clip(clip), "", str(clip)) for clip in clips], table=None)
-    return given + (choose(table=table) if table else [])
+    given = [Row(Clip(clip), "", str(clip)) for clip in clips]
+    rows = gallery_common.chosen_rows("test", given, table=None, folders=None, **options)
+    if table:
+        rows += gallery_common.chosen_rows("test", table=table, folders=None, **options)
+    return rows
 
 
 def _verdict(decision: "Decision", claimed: str) -> str:

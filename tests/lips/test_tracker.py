@@ -118,12 +118,12 @@ def test_two_equal_faces_need_choosing(fits, talker):
 @pytest.mark.parametrize(("factor", "face"), [(1, 1), (0.5, None)])
 def test_the_track_never_jumps_to_the_other_person(fits, talker, factor, face):
     (ours, truth), other = talker("s1"), resized(talker("s31")[0][:75], factor)
-    ours[25:55] = 100
+    ours[40:70] = 100  # after some of their words, or else only the other would speak
     both = np.concatenate([ours[:, :, :250], np.full_like(ours, 100)], axis=2)
     both[:, -other.shape[1] :, 250 : 250 + other.shape[2]] = other
     points, confidence = fits(both, face=face)
     shown = confidence >= FOUND
-    assert np.array_equal(np.flatnonzero(~shown), np.r_[25:55])
+    assert np.array_equal(np.flatnonzero(~shown), np.r_[40:70])
     assert error(points[shown], truth[shown]).max() < 0.05
 
 

@@ -23,12 +23,12 @@ class CutDetector:
         self._before: Array | None = None
         self._changes = deque([_LEAST_CHANGE / 2], maxlen=4)
 
-    def add(self, image: Array, centre: complex, width: float) -> bool:
-        """Take the next frame with its mouth, and return whether a cut comes before it."""
+    def add(self, image: Array, centre: complex, width: float, steps: int) -> bool:
+        """Take a frame ``steps`` after the last, and return whether a cut comes between them."""
         is_cut, cells = False, None
         if self._before is not None:
             cells = self._cells(image)
-            change = 1 - float(self._before @ cells)
+            change = (1 - float(self._before @ cells)) / steps
             is_cut = change > max(_LEAST_CHANGE, _SUDDEN * max(self._changes))
             self._changes.append(change)
         if cells is None or abs(centre - self._centre) + abs(width - self._width) > 0.3 * width:

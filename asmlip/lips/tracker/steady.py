@@ -86,7 +86,7 @@ class _Steadier:
 
     def add(self, tick: int, frame: Frame, points: Array, confidence: float) -> None:
         centre, width = complex(points.sum()) / len(points), abs(points[RIGHT] - points[LEFT])
-        is_cut = self._cuts.add(frame.image, centre, float(width))
+        is_cut = self._cuts.add(frame.image, centre, float(width), tick - self.last_seen)
         if self._fits and np.abs(points - self._fits[-1].points).max() > _JUMP * width:
             is_cut = True
         self._skipped += 2 * CONTEXT * is_cut
