@@ -30,6 +30,6 @@ def viterbi(log_likelihoods: ArrayLike, start: ArrayLike, transitions: ArrayLike
         raise ValueError("start and transitions must be finite, and 0 or more.")
     emissions = np.ascontiguousarray(scores.T / gaussians.LN2)
     path, total = kernels.best_paths(emissions, np.array([0, len(scores)]), gaussians.log2(arcs))
-    if total[0] == -np.inf:
+    if total[0] < kernels.IMPOSSIBLE / 2:
         raise ValueError("No path has a probability above 0.")
     return Alignment(path, float(total[0] * gaussians.LN2))

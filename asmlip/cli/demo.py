@@ -14,7 +14,7 @@ from asmlip.cli.common import PATH, complain, force_option, jobs_option
 @jobs_option
 @force_option
 def demo(out: Path, jobs: int | None, force: bool) -> None:
-    """Render synthetic talking mouths, and compare the systems on them.
+    """Render synthetic talking mouths, compare the systems, and try a timeline and a prompt.
 
     \b
     Example:
@@ -27,6 +27,7 @@ def demo(out: Path, jobs: int | None, force: bool) -> None:
     click.echo(evaluation.table())
     for reason in dict.fromkeys(failure.reason for failure in evaluation.failures):
         complain(f"Not used: {reason}")
+    click.echo(f"\n{(out / 'gallery.txt').read_text('utf-8')}", nl=False)
     click.echo(
         "\nThe data is synthetic: these rates say nothing about real people.\n"
         f"Lip plots: {out / 'modes.png'} and {out / 'profiles.png'}\n"

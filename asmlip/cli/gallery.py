@@ -65,7 +65,7 @@ def enroll(path: Path, clips: tuple[Path, ...], speaker: str | None, **options: 
 
     people = open_gallery(path, *(options.pop(name) for name in ("jobs", "system", "lips")))
     given = [Row(Clip(clip), speaker or "", str(clip)) for clip in clips]
-    options["word"] = text_of(options["word"], options.pop("phrase"))
+    options["word"] = text_of(options["word"] or None, options.pop("phrase"))
     rows = gallery_common.chosen_rows("enroll", given, **options)
     results = people.enroll_list(rows, done=_print_enrolment)
     if any(result.speaker.clips for result in results):

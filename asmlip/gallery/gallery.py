@@ -65,7 +65,7 @@ class Gallery:
 
         Clips that cannot be used are listed in the result.
         """
-        word = text_of(word, phrase)
+        word = text_of(word or None, phrase)
         return self.enroll_list(Row(clip, speaker, str(clip), word) for clip in self._clips(clips))[
             0
         ]

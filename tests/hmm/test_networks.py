@@ -54,6 +54,9 @@ NETWORKS = {
     "s?bs?bs?": lambda words: hmm.word_sequence(words, ["b", "b"], silence="s"),
     "s?as?bs?as?": lambda words: hmm.word_sequence(words, ["a", "b", "a"], silence="s"),
     "s": lambda words: hmm.word_sequence(words, [], silence="s"),
+    "s?as?(as?|bs?(as?)?)": lambda words: hmm.word_choice(
+        words, [["a", "b"], ["a", "a"], ["a", "b", "a"], ["a", "b"]], silence="s"
+    ),
     "[ab]+": lambda words: hmm.word_loop({name: words[name] for name in "ab"}, penalty=-3),
     "s?([ab]s?)*": lambda words: hmm.word_loop(words, silence="s", penalty=0.7),
 }

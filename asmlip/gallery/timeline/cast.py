@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from heapq import heappop, heappush
 from itertools import count
 
 from asmlip.gallery.timeline.naming import Namer, Opinion
@@ -18,6 +19,7 @@ class Person:
     video: Mouth | None = None
     really: "Person | None" = None  # whom a stranger has turned out to be
     number: int = 0  # a stranger's, once given
+    has_spoken: bool = False  # in a final turn
 
     def resolved(self) -> "Person":
         return self.really.resolved() if self.really else self
@@ -30,7 +32,8 @@ class Cast:
         self.namer = namer
         self._named: dict[str, Person] = {}
         self._strangers: list[Person] = []  # the latest last
-        self._numbers = count(1)
+        self._numbered: list[Person] = []  # strangers with a label and no final turn
+        self._numbers, self._spare_numbers = count(1), list[int]()
 
     def odds(
         self, appearance: Appearance, opinion: Opinion, elsewhere: Collection[Person | None]
@@ -74,5 +77,17 @@ class Cast:
         """Return a name, or "unknown N". Strangers are numbered in the order of asking."""
         person = person.resolved()
         if person.name is None and not person.number:
-            person.number = next(self._numbers)
+            person.number = (
+                heappop(self._spare_numbers) if self._spare_numbers else next(self._numbers)
+            )
+        if person.name is None and not person.has_spoken and person not in self._numbered:
+            self._numbered.append(person)
         return person.name or f"unknown {person.number}"
+
+    def release(self, speaking: Collection[Person]) -> None:
+        """Take back the numbers of strangers whose only turn has gone to somebody else."""
+        for person in self._numbered:
+            if not person.has_spoken and person not in speaking:
+                heappush(self._spare_numbers, person.number)
+                person.number = 0
+        self._numbered = [p for p in self._numbered if p.number and not p.has_spoken]

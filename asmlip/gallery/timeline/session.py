@@ -33,7 +33,11 @@ class _Conversation:
     def __init__(self, namer: Namer, steadiers: Steadiers, patience: int) -> None:
         self.cast, self._steadiers, self._patience = Cast(namer), steadiers, patience
         self._decoders: dict[int, Decoder] = {}
-        self.running: dict[int, list[Span]] = {}  # by face, the turns that may still change
+        self._running: dict[int, list[Span]] = {}  # by face, the turns that may still change
+
+    @property
+    def current(self) -> list[Span]:
+        return [span for spans in self._running.values() for span in spans]
 
     def add(self, tracked: Iterable[tuple[Frame, list[Sighting]]]) -> list[Span]:
         """Take some frames, and return the turns that have become final."""
@@ -61,13 +65,14 @@ class _Conversation:
 
     def _turns_of(self, key: int, *, last: bool = False) -> list[Span]:
         spans = self._decoders[key].decode(self._decoders.values(), last=last)
-        self.running[key] = [span for span in spans if not span.final]
+        self._running[key] = [span for span in spans if not span.final]
         if last:
-            del self._decoders[key], self.running[key]
+            del self._decoders[key], self._running[key]
         return [span for span in spans if span.final]
 
     def turn(self, span: Span, face: int) -> Turn:
         person = span.person.resolved()
+        person.has_spoken |= span.final
         start, end = round(span.start, 3), round(span.end, 3)
         return Turn(start, end, person.name, self.cast.label(person), face, span.score, span.final)
 
@@ -137,12 +142,14 @@ class LiveSession:
         """
         if self._closed:
             raise InputError("This live session is closed. Start another.")
-        return self._advance(self._clock.add(self._pictures.frame(picture, time))) + self.current
+        ended = self._advance(self._clock.add(self._pictures.frame(picture, time)))
+        self._talk.cast.release([span.person for span in self._talk.current])
+        return ended + self.current
 
     @property
     def current(self) -> list[Turn]:
         """The turns that are going on, as far as is known. Their ends and labels may change."""
-        return self._turns(span for spans in self._talk.running.values() for span in spans)
+        return self._turns(self._talk.current)
 
     def close(self) -> list[Turn]:
         """End the stream, and return the remaining turns, which are final."""

@@ -20,7 +20,7 @@ _WORD_PENALTY = 25.0  # nats, in the free loop
 _TIE = 0.05  # of the gain, by which a rival that looks much the same may win
 _LEAST_EXPLAINED, _LEAST_EXPLAINED_ALONE = 0.2, 0.3  # of a phrase, and of one word
 # The least fit and worst word. One take says less about how a word may vary than two do.
-_AFTER_ONE_TAKE, _AFTER_TWO_TAKES = (0.55, -1.2), (0.7, -0.8)
+_AFTER_ONE_TAKE, _AFTER_TWO_TAKES = (0.35, -1.5), (0.7, -0.8)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def score_phrase(
         for phrases in ([words], rivals)
     )
     return PhraseScores(
-        explained=(forced.log_likelihood - still) / most,
+        explained=(forced.log_likelihood - still) / float(most),
         fit=1 + float(losses.sum()) / gain,
         worst_word=float(worst) * len(words) / gain,
         over_backwards=(forced.log_likelihood - reverse.log_likelihood) / gain,

@@ -14,13 +14,16 @@ FEWEST_WORDS = 3
 ENOUGH_PHRASES = 5000
 _USUAL_LENGTH = 6
 _MOST_WORDS = 8
-_LEAST_DISTANCE = 0.6  # in variances, for each feature and frame
+# In variances, for each feature and frame. Even two single takes of one word differ by chance.
+_LEAST_DISTANCE, _CHANCE_DISTANCE = 0.3, 0.6
 
 
 def distinct_words(vocabulary: Vocabulary) -> list[str]:
     """Drop the most confusable word until the rest differ enough, from each other and from rest."""
     names = [REST, *sorted(vocabulary.takes)]
     distances = _distances([vocabulary.models[name] for name in names])
+    takes = np.array([np.inf, *(vocabulary.takes[name] for name in names[1:])])
+    distances = (distances - _CHANCE_DISTANCE * (1 / takes[:, None] + 1 / takes) / 2).clip(0)
     np.fill_diagonal(distances, np.inf)
     kept = list(range(len(names)))
     while len(kept) > 1:

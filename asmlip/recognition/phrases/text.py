@@ -27,8 +27,9 @@ def spellings(phrase: str) -> dict[str, str]:
 
 def text_of(word: str | None, phrase: str | None) -> str | None:
     """Return whichever is given. A phrase left empty by mistake must not turn its check off."""
-    if word and phrase is not None:
+    if word is not None and phrase is not None:
         raise InputError("Give a word or a phrase, not both.")
-    if phrase is not None and not words_of(phrase):
-        raise InputError(f"A phrase needs at least one word, and {phrase!r} has none.")
-    return word or phrase
+    text = phrase if word is None else word
+    if text is not None and not words_of(text):
+        raise InputError(f"A phrase needs at least one word, and {text!r} has none.")
+    return text

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from asmlip.demo.gallery import OUTPUTS, run_gallery_demo
 from asmlip.errors import InputError
 from asmlip.evaluation import Evaluation, evaluate
 from asmlip.io import write_protocol
@@ -14,6 +15,7 @@ from asmlip.synthetic import write_corpus
 SYSTEMS = ("asm-td", "asm-ti", "locp-kda", "locp-hmm-ti", "default")
 
 _OUTPUTS = ("README.txt", "clips", "protocol.csv", "modes.png", "profiles.png", "results")
+_GALLERY_OUTPUTS = (*OUTPUTS, "gallery.txt")
 _HEADING = "The asmlip demo\n"
 _EARLIER_README = marked("a demo", rb"\AThe asmlip demo\s")
 _README = f"""{_HEADING}
@@ -25,6 +27,11 @@ protocol.csv   enrols each first take and tests on the second; copy it for your 
 modes.png      the lip model's shape modes
 profiles.png   lips drawn from its grey-level profiles
 results/       report.html, table.txt, scores and figures
+
+gallery.txt       what the gallery says of the conversation, and of answers to a prompt
+people.gallery    Ada, Bo and Cy, with four words each
+conversation.mp4  Ada, Bo and a stranger in turn; timeline.srt and timeline.mp4 say who is who
+phrase.mp4        Ada saying "three one four two"
 """
 
 
@@ -39,9 +46,11 @@ def run_demo(
     """Render a corpus shaped like Tulips1 into ``out``, track it, and compare ``systems`` on it."""
     out = Path(out)
     readme = out / "README.txt"
-    taken = [name for name in _OUTPUTS if (out / name).exists()]
-    # An earlier demo's README says that these names are the demo's.
-    if taken and not (force or _EARLIER_README.is_at(readme)):
+    # An earlier demo's README says which names are the demo's. That of 0.1.0 had fewer.
+    ours = readme.read_text(errors="replace") if _EARLIER_README.is_at(readme) else ""
+    names = [name for name in (*_OUTPUTS, *_GALLERY_OUTPUTS) if (out / name).exists()]
+    taken = [name for name in names if name not in (f"README.txt {ours}" if ours else "")]
+    if taken and not force:
         raise InputError(
             f"{out}: the demo would replace your {taken[0]}. Choose another --out, or pass --force."
         )
@@ -55,4 +64,5 @@ def run_demo(
     evaluation = evaluate(out / "protocol.csv", systems, out / "results", jobs=jobs, force=True)
     table = f"Synthetic data.\n\n{evaluation.table()}\n"
     (out / "results/table.txt").write_text(table, encoding="utf-8")
+    (out / "gallery.txt").write_text(f"{run_gallery_demo(out)}\n", encoding="utf-8")
     return evaluation

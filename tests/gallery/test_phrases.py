@@ -1,0 +1,178 @@
+"""Pass-phrases and prompts, on AVLetters: two takes are enrolled, and the third is said."""
+
+import json
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+from staging.photographs import Photographs
+from staging.phrases import joined
+
+from asmlip.errors import InputError
+from asmlip.gallery import Gallery
+from asmlip.io import Clip, Row, read_frames, write_video
+from asmlip.recognition.phrases import prompts
+from asmlip.recognition.phrases.text import words_of
+from asmlip.synthetic import WORDS, render_take
+
+LETTERS, SPEAKERS = "ABCDEFGHIJKLM", ("Anya", "John", "Verity")
+
+
+@pytest.fixture(scope="module")
+def letter(shared):
+    return lambda speaker, word, take=3: shared / f"data/avletters/{word}{take}_{speaker}-lips.mat"
+
+
+@pytest.fixture(scope="module")
+def say(letter):
+    def video(speaker, phrase, take=3):
+        clips = (read_frames(letter(speaker, word, take)) for word in phrase.split())
+        return joined([np.array([frame.image for frame in clip]) for clip in clips])
+
+    return video
+
+
+@pytest.fixture(scope="module")
+def gallery(letter, tmp_path_factory):
+    gallery = Gallery(tmp_path_factory.mktemp("letters") / "people", jobs=1)
+    takes = ((s, word, take) for s in SPEAKERS for word in LETTERS for take in (1, 2))
+    gallery.enroll_list(Row(Clip(letter(*take)), take[0], "", take[1]) for take in takes)
+    return gallery
+
+
+@pytest.fixture
+def seeded(monkeypatch):
+    generator = random.Random(0)
+    monkeypatch.setattr("secrets.SystemRandom", lambda: generator)
+
+
+@pytest.mark.parametrize("speaker", SPEAKERS)
+def test_only_the_right_person_saying_the_prompt_is_accepted(gallery, say, speaker, seeded):
+    phrase = gallery.prompt(speaker)
+    right, words = say(speaker, phrase), phrase.split()
+    stills = Photographs(right).video("fading", np.random.default_rng(0), len(right))
+    attempts = {
+        "right": right,
+        "stranger": say("Kate", phrase),
+        "replay": say(speaker, gallery.prompt(speaker)),
+        "backwards": right[::-1],
+        "other order": say(speaker, " ".join(words[::-1])),
+        "half": say(speaker, " ".join(words[:3])),
+        "stills": stills,
+    }
+    decisions = dict(
+        zip(attempts, gallery.verify(speaker, attempts.values(), phrase=phrase), strict=True)
+    )
+    assert [kind for kind, decision in decisions.items() if decision.accepted] == ["right"]
+    assert decisions["stranger"].speaker_matches is False
+    assert (decisions["replay"].speaker_matches, decisions["replay"].phrase_matches) == (
+        True,
+        False,
+    )
+
+
+def test_a_word_is_a_phrase_of_one_word(gallery, letter):
+    accepted = Counter()
+    for speaker in SPEAKERS:
+        for word in "ABCD":
+            decisions = gallery.verify(speaker, [letter(speaker, w) for w in "ABCD"], word=word)
+            for said, decision in zip("ABCD", decisions, strict=True):
+                accepted[said == word] += decision.accepted
+    assert accepted[True] >= 9 and accepted[False] <= 2  # of 12 and of 36
+
+
+def test_one_clip_of_the_whole_list_is_enough_to_start(say, cli, tmp_path, seeded):
+    write_video(tmp_path / "list.mp4", say("Bill", " ".join(LETTERS), 1))
+    path, text = tmp_path / "people", ", ".join(LETTERS)
+    assert (
+        cli("enroll", path, "--speaker", "Bill", "--phrase", text, tmp_path / "list.mp4").exit_code
+        == 0
+    )
+    phrase = cli("prompt", path, "--speaker", "Bill").stdout.removesuffix("\n")
+    assert len(set(phrase.split(" "))) == 6 and set(phrase.split(" ")) < set(LETTERS)
+    write_video(answer := tmp_path / "answer.mp4", say("Bill", phrase))
+    assert (
+        cli("verify", path, "--speaker", "Bill", "--phrase", phrase.lower(), answer).exit_code == 0
+    )
+
+    claim = "verify", path, "--speaker", "Bill", "--phrase", phrase[::-1], answer
+    result = cli(*claim)
+    assert result.exit_code == 1 and "the person matches, but not the words" in result.stdout
+    fields = json.loads(cli(*claim, "--json").stdout)
+    assert (fields["accepted"], fields["speaker_matches"], fields["phrase_matches"]) == (
+        False,
+        True,
+        False,
+    )
+
+
+def test_a_fixed_pass_phrase_works_with_no_other_words(say, tmp_path):
+    gallery, secret = Gallery(tmp_path / "people"), "J A B F"
+    gallery.enroll("Steve", [say("Steve", secret, take) for take in (1, 2)], phrase=secret)
+    attempts = [say("Steve", phrase) for phrase in (secret, "F B A J", "C K G E", "A J F B")]
+    decisions = gallery.verify("Steve", attempts, phrase=secret)
+    assert [decision.accepted for decision in decisions] == [True, False, False, False]
+
+
+@pytest.fixture(scope="module")
+def synthetic(tmp_path_factory):
+    gallery = Gallery(tmp_path_factory.mktemp("synthetic") / "people", jobs=1)
+    for word in WORDS:
+        gallery.enroll("Ada", render_take(1, word).video, word=word)
+    gallery.enroll("Bo", render_take(2).video)
+    gallery.enroll("Cy", render_take(3).video, word="one")
+    return gallery
+
+
+@pytest.mark.parametrize(
+    ("speaker", "text", "cause"),
+    [
+        ("Ada", {"word": "five"}, "'Ada' has not enrolled the word 'five'"),
+        ("Ada", {"phrase": "one Six two seven"}, "words 'Six', 'seven'"),
+        ("Ada", {"phrase": " "}, "at least one word"),
+        ("Ada", {"word": ""}, "at least one word"),
+        ("Ada", {"word": "one", "phrase": "one"}, "not both"),
+        ("Bo", {"word": "one"}, "has not enrolled any word"),
+    ],
+)
+def test_words_that_cannot_be_checked_are_an_error(synthetic, speaker, text, cause):
+    with pytest.raises(InputError, match=cause):
+        synthetic.verify(speaker, render_take(1, take=2).video, **text)
+
+
+def test_a_clip_that_is_too_short_for_the_phrase_is_rejected(synthetic):
+    [decision] = synthetic.verify("Ada", render_take(1, take=2).video, phrase="one two " * 5)
+    assert (
+        decision.speaker_matches and not decision.accepted and "short" in decision.phrase_mismatch
+    )
+
+
+def test_prompts_are_fresh_and_longer_from_few_words(synthetic):
+    random.seed(0)
+    first = synthetic.prompt("Ada")
+    random.seed(0)
+    assert len({first, *(synthetic.prompt("Ada") for _ in range(20))}) > 18
+    assert len(first.split()) == 10 and set(first.split()) == set(WORDS)
+    with pytest.warns(UserWarning, match="only 12 such prompts"):
+        assert len(synthetic.prompt("Ada", words=2).split()) == 2
+    with pytest.raises(InputError, match="needs 3 words"):
+        synthetic.prompt("Cy")
+
+
+def test_a_word_that_looks_like_another_is_not_prompted(tmp_path):
+    gallery = Gallery(tmp_path / "people")
+    for take, (said, word) in enumerate([*zip(WORDS, WORDS, strict=True), ("two", "too")], 1):
+        gallery.enroll("Ada", render_take(1, said, take).video, word=word)
+    assert len({"two", "too"} & set(gallery.prompt("Ada").split())) == 1
+
+
+@pytest.mark.parametrize(("words", "length"), [(3, 2), (3, 4), (4, 5)])
+def test_phrases_are_counted_as_they_are_drawn(words, length):
+    generator = random.Random(0)
+    drawn = {tuple(prompts.draw("abcd"[:words], length, generator)) for _ in range(2000)}
+    assert len(drawn) == prompts.count_phrases(words, length)
+
+
+def test_a_phrase_is_split_as_people_type_it():
+    assert words_of(' "Zoë,  DON\'T;\u00a0x-ray." ') == ["zoë", "don't", "x-ray"]
