@@ -40,9 +40,20 @@ def run(protocol, systems, name, options):
         jobs=options.jobs,
         report=False,
     )
+    _print_notes(name, result)
+    return result
+
+
+def paper_table(make, options):
+    """Return `luettin_table` or `chan_table` as Markdown."""
+    result = make(**vars(options))
+    _print_notes(options.protocol.stem, result.evaluation)
+    return result.content.markdown()
+
+
+def _print_notes(name, result):
     for note in dict.fromkeys([*result.notes, *(failure.reason for failure in result.failures)]):
         print(f"{name}: {note}", file=sys.stderr)
-    return result
 
 
 def summary(result, label):

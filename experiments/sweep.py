@@ -11,7 +11,8 @@ from pathlib import Path
 
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate
-from asmlip.metrics.tables import headlines, text
+from asmlip.metrics.formats import TableText
+from asmlip.metrics.tables import headlines
 from asmlip.systems import make_system
 
 SETTINGS = {
@@ -52,7 +53,7 @@ def main():
         result = evaluate(systems=specs, report=False, **given)
     except InputError as error:
         parser.exit(2, f"{error}\n")
-    print(text(headlines(result.systems)), *result.notes, sep="\n")
+    print(TableText(headlines(result.systems)), *result.notes, sep="\n")
 
 
 if __name__ == "__main__":

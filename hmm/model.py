@@ -89,6 +89,11 @@ class HMM:
             f"{', tied variances' if self.tied_variances else ''}>"
         )
 
+    def _repr_html_(self) -> str:
+        from hmm.display import as_html
+
+        return as_html(self)
+
 
 FIELDS = tuple(field.name for field in fields(HMM))
 

@@ -11,6 +11,7 @@ from asmlip.cli.common import PATH, UNUSABLE_INPUT, complain, jobs_option, lips_
 from asmlip.cli.metrics import far_option, prior_option
 
 if TYPE_CHECKING:
+    from asmlip.evaluation import Evaluation
     from asmlip.evaluation.folds import Failure
 
 
@@ -49,11 +50,12 @@ _extraction_options = common.options(
 @prior_option
 @_extraction_options
 def evaluate(protocol: Path, systems: tuple[str, ...], out: Path, **options: Any) -> None:
-    """Run systems on a protocol, and write scores, results and a report.
+    """Run systems on a protocol, and write scores, results, tables and a report.
 
     The systems are default; asm-td and asm-ti, each also with -shape or -intensity; locp-kda,
     locp-lda and locp-chi2, each also with lbp-; locp-hmm-td and locp-hmm-ti; and, for feature
-    files, features-td and features-ti.
+    files, features-td, features-ti and cosine. Those read the protocol's column "features" if it
+    has one, and with @audio after their name the column "features_audio".
 
     \b
     Examples:
@@ -64,10 +66,38 @@ def evaluate(protocol: Path, systems: tuple[str, ...], out: Path, **options: Any
 
     result = evaluation.evaluate(protocol, systems, out, **options)
     click.echo(result.table())
-    for note in result.notes:
-        complain(f"Note: {note}")
-    complain(f"Wrote {result.report or out / 'results.json'}")
-    _finish(result.failures)
+    _finish_run(result, result.report or out / "results.json")
+
+
+@click.command()
+@click.argument("paper", type=click.Choice(["luettin", "chan"], case_sensitive=False))
+@click.argument("protocol", type=PATH)
+@_out_option
+@click.option("--ti-only", is_flag=True, help="Leave out Luettin's text-dependent row.")
+@click.option(
+    "--published/--no-published", default=True, help="Whether to add the paper's figures."
+)
+@click.option("--save-models", is_flag=True, help="Also write every speaker's models.")
+@_extraction_options
+def table(paper: str, protocol: Path, out: Path, ti_only: bool, **options: Any) -> None:
+    """Run Luettin's Table 1 or Chan's Table 2 on a protocol, and write it as CSV and LaTeX.
+
+    Chan's needs dev rows.
+
+    \b
+    Example:
+      asmlip table luettin protocol.csv --out results
+    """
+    from asmlip.evaluation import chan_table, luettin_table
+
+    if paper == "luettin":
+        result = luettin_table(protocol, out, ti_only=ti_only, **options)
+    elif ti_only:
+        raise click.UsageError("--ti-only is for Luettin's table.")
+    else:
+        result = chan_table(protocol, out, **options)
+    click.echo(f"{result}\n\n{result.content.note}")
+    _finish_run(result.evaluation, f"{out / 'tables' / result.content.name}.csv and .tex")
 
 
 @click.command()
@@ -97,6 +127,13 @@ def features(protocol: Path, system: str, out: Path, **options: Any) -> None:
     _finish(result.failures)
 
 
+def _finish_run(result: "Evaluation", written: Path | str) -> None:
+    for note in result.notes:
+        complain(f"Note: {note}")
+    complain(f"Wrote {written}")
+    _finish(result.failures)
+
+
 def _finish(failures: "Iterable[Failure]") -> None:
     """List each clip that could not be used once, and exit accordingly."""
     reasons = dict.fromkeys(failure.reason for failure in failures)
@@ -106,4 +143,4 @@ def _finish(failures: "Iterable[Failure]") -> None:
         raise click.exceptions.Exit(UNUSABLE_INPUT)
 
 
-COMMANDS: list[click.Command] = [evaluate, features]
+COMMANDS: list[click.Command] = [evaluate, table, features]

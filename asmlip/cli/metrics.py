@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ import click
 from asmlip.cli.common import PATH, UNUSABLE_INPUT, complain, force_option
 
 if TYPE_CHECKING:
-    from asmlip.metrics import ErrorRates, Performance
+    from asmlip.metrics import Performance
 
 _LOWER_IS_BETTER = (
     "lower scores seem to be better. If they are distances, pass --distances. "
@@ -31,9 +32,10 @@ prior_option = click.option(
 _test_trials_option = click.option(
     "--test-trials", type=PATH, metavar="LIST", help="The trial list of --test."
 )
-_columns_option = click.option(
+columns_option = click.option(
     "--columns", metavar="NAMES", help="Such as 'enrol test label score'. [default: recognised]"
 )
+distances_option = click.option("--distances", is_flag=True, help="Lower scores are better.")
 
 
 @click.command()
@@ -42,14 +44,17 @@ _columns_option = click.option(
 @click.option("--threshold", type=float, help="Use this threshold, and not that of the EER.")
 @click.option("--trials", type=PATH, metavar="LIST", help="The trial list that labels SCORES.")
 @_test_trials_option
-@_columns_option
-@click.option("--distances", is_flag=True, help="Lower scores are better.")
+@columns_option
+@distances_option
 @far_option
 @prior_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--tables", "folder", type=PATH, metavar="DIR", help="Write CSV and LaTeX here.")
+@force_option
 def metrics(
     scores: Path, test: Path | None, threshold: float | None, trials: Path | None,
-    test_trials: Path | None, columns: str | None, distances: bool, as_json: bool, **options: Any,
+    test_trials: Path | None, columns: str | None, distances: bool, as_json: bool,
+    folder: Path | None, force: bool, **options: Any,
 ) -> None:  # fmt: skip
     """Measure a score file of bob or of a speaker-verification toolkit.
 
@@ -58,12 +63,17 @@ def metrics(
       asmlip metrics results/default/scores-dev.csv --test results/default/scores-test.csv
       asmlip metrics scores.txt --trials trials.txt
     """
-    from asmlip.metrics import measure, read_scores, tables
-    from asmlip.metrics.bob import bob_rates
+    from asmlip.io.outputs import check_output
+    from asmlip.metrics import formats, measure, read_scores, tables
+    from asmlip.metrics.bob import bob_iapmr, bob_rates
     from asmlip.metrics.distances import as_distances, at_distance, negated
 
     if test_trials and not test:
         raise click.UsageError("--test-trials needs --test. For SCORES, pass --trials.")
+    names = {"scores": "measures", "test": "measures-test"}
+    for path, kind in formats.table_files(folder, [*names.values(), "bob"]) if folder else ():
+        inputs = filter(None, (scores, test, trials, test_trials))
+        check_output(path, kind, force=force, inputs=inputs)
     if distances and threshold is not None:
         threshold = -threshold
     read = partial(read_scores, columns=columns, distances=distances)
@@ -73,31 +83,38 @@ def metrics(
         found["test"] = measure(held_out, dev, threshold=threshold, **options)
     open_set = any(result.impostors == "strangers" for result in found.values())
     scored = all(result.verification.roc.scored for result in found.values())
-    bob = bob_rates(dev, held_out, threshold=threshold) if open_set and scored else {}
+    last = held_out or dev
+    differs = open_set or last.attacks
+    bob = bob_rates(dev, held_out, threshold=threshold) if differs and scored else {}
+    iapmr = bob_iapmr(last, bob) if bob else None
     chosen = found["scores"].verification.fold_thresholds() if threshold is None else threshold
     if distances:
         found = {name: as_distances(result) for name, result in found.items()}
         bob, chosen = {name: at_distance(rates) for name, rates in bob.items()}, negated(chosen)
 
     titles = {"scores": str(scores), "test": str(test)}
+    shown = [tables.details(result, titles[key], names[key]) for key, result in found.items()]
+    if bob:
+        shown.append(tables.bob(bob, iapmr))
+    if folder:
+        formats.write_tables(folder, shown)
     if as_json:
-        click.echo(_as_json(found, bob, chosen))
+        click.echo(_as_json(found, {**bob, "iapmr": iapmr} if iapmr else bob, chosen))
     else:
-        shown = [tables.details(result, titles[name]) for name, result in found.items()]
-        click.echo(tables.text([*shown, tables.bob(bob)] if bob else shown))
+        click.echo(formats.TableText(shown))
     for name, result in found.items():
         if result.seems_reversed:
             complain(f"{titles[name]}: {_HIGHER_IS_BETTER if distances else _LOWER_IS_BETTER}")
 
 
-def _as_json(
-    found: "dict[str, Performance]", bob: "dict[str, ErrorRates]", threshold: object
-) -> str:
+def _as_json(found: "dict[str, Performance]", bob: Mapping[str, object], threshold: object) -> str:
     from asmlip.metrics.to_json import plain
 
     summary = {"eer": found["scores"].eer.value, "threshold": threshold}
     if applied := found.get("test", found["scores"]).hter:
         summary |= {"far": applied.far.value, "frr": applied.frr.value, "hter": applied.value}
+    if attacks := found.get("test", found["scores"]).attacks:
+        summary["iapmr"] = attacks.pooled.value
     return json.dumps(plain({**summary, **found, "bob": bob or None}))
 
 
@@ -127,11 +144,13 @@ class _ListOptions(click.Command):
 )  # fmt: skip
 @click.option("--dev-trials", type=PATH, metavar="LIST", help="The trial list of --dev.")
 @_test_trials_option
-@_columns_option
+@columns_option
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder to write to.")
 @force_option
 def fuse(dev: tuple[Path, ...], test: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Combine score files by logistic regression fitted on dev.
+
+    Prints the rates, the weights, and a paired test of the fusion against each input.
 
     \b
     Example:

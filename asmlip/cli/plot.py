@@ -1,28 +1,225 @@
-"""The command ``plot``."""
+"""The command ``plot``, with a subcommand for each figure."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from asmlip.cli.common import PATH, force_option, lips_option
+from asmlip.cli import common
+from asmlip.cli.common import PATH, UNUSABLE_INPUT, complain, force_option, lips_option
+from asmlip.cli.metrics import columns_option, distances_option
+from asmlip.errors import InputError
+
+if TYPE_CHECKING:
+    from asmlip.io import View
+    from asmlip.plots.lips import Kind
+
+_output_options = common.options(
+    click.option(
+        "--out", required=True, type=PATH, metavar="FILE", help="A .png, .pdf or .svg file."
+    ),
+    force_option,
+)
+_mode_options = common.options(
+    click.option("--tracks", type=PATH, metavar="CSV", help="Use these landmarks, as from track."),
+    lips_option,
+    click.option(
+        "--mode", type=click.IntRange(min=1), metavar="N",
+        help="The mode to animate, where --out is a .gif or .mp4 file. [default: 1]",
+    ),
+    _output_options,
+)  # fmt: skip
+_model_options = common.options(
+    click.option("--speaker", required=True, metavar="NAME", help="Whose model."),
+    click.option("--word", metavar="WORD", help="Which word's, if the system has one for each."),
+    click.option("--fold", metavar="F", help="Of a saved run. [default: the first]"),
+    _output_options,
+)
 
 
-@click.command()
-@click.argument("figure", type=click.Choice(["modes", "profiles"], case_sensitive=False))
-@click.option("--out", required=True, type=PATH, metavar="FILE", help="A .png, .pdf or .svg file.")
-@lips_option
-@force_option
-def plot(figure: str, out: Path, lips: Path | None, force: bool) -> None:
-    """Draw the lip model's shape modes, or its grey-level profiles.
+@click.group(context_settings={"token_normalize_func": str.lower})
+def plot() -> None:
+    """Draw modes of the lips, speakers' HMMs, alignments and scores.
+
+    \b
+    Examples:
+      asmlip plot modes --tracks tracks.csv --out modes.png
+      asmlip plot hmm people.gallery --speaker Ada --out ada.png
+    """
+
+
+@plot.command()
+@_mode_options
+def modes(**options: Any) -> None:
+    """Draw the shape modes of your own clips, or of a lip model.
+
+    \b
+    Examples:
+      asmlip plot modes --tracks tracks.csv --out modes.png
+      asmlip plot modes --tracks tracks.csv --mode 2 --out mode2.gif
+    """
+    _plot_modes("shape", **options)
+
+
+@plot.command()
+@_mode_options
+@common.jobs_option
+def profiles(**options: Any) -> None:
+    """Draw the grey-level profile modes of your own clips, or of a lip model.
 
     \b
     Example:
-      asmlip plot modes --out modes.png
+      asmlip plot profiles --tracks tracks.csv --out profiles.png
     """
-    from asmlip.lips import load_lips
-    from asmlip.plots.lips import plot_modes, plot_profiles
+    _plot_modes("profile", **options)
 
-    (plot_modes if figure == "modes" else plot_profiles)(load_lips(lips), out, force=force)
+
+def _plot_modes(
+    kind: "Kind", tracks: Path | None, lips: Path | None, mode: int | None, out: Path, force: bool,
+    jobs: int | None = None,
+) -> None:  # fmt: skip
+    from asmlip.lips import LipModel, Modes, load_lips, profile_modes, shape_modes
+    from asmlip.plots.lips import animate_mode, plot_modes, plot_profiles
+    from asmlip.plots.saving import ANIMATIONS, PICTURES, figure_paths
+
+    if tracks and lips:
+        raise click.UsageError("--tracks and --lips exclude each other.")
+    inputs = filter(None, (tracks, lips))
+    suffixes = ANIMATIONS if mode else (*PICTURES, *ANIMATIONS)
+    figure_paths(out, force=force, inputs=inputs, suffixes=suffixes)
+    skipped: list[InputError] = []
+    source: LipModel | Modes
+    if not tracks:
+        source = load_lips(lips)
+        model = lips or "the built-in lip model"
+        complain(f"These are the modes of {model}. For those of your own clips, pass --tracks.")
+    elif kind == "shape":
+        source = shape_modes(tracks)
+    else:
+        try:
+            source = profile_modes(tracks, jobs=jobs, skipped=skipped.append)
+        finally:
+            for error in skipped:
+                complain(f"Not used: {common.one_line(error)}")
+    if out.suffix.lower() in ANIMATIONS:
+        animate_mode(source, out, mode=mode or 1, kind=kind, force=force)
+    else:
+        (plot_modes if kind == "shape" else plot_profiles)(source, out, force=force)
+    if isinstance(source, Modes):
+        complain(source)
+    click.echo(out)
+    if skipped:
+        raise click.exceptions.Exit(UNUSABLE_INPUT)
+
+
+@plot.command()
+@click.option("--tracks", required=True, type=PATH, metavar="CSV", help="Landmarks, as from track.")
+@click.option(
+    "--list", "listing", type=PATH, metavar="CSV",
+    help="A list or protocol that names each clip's speaker. [default: its folder does]",
+)  # fmt: skip
+@click.option(
+    "--speaker", "speakers", multiple=True, metavar="NAME", help="Whom to draw. Repeat it."
+)
+@click.option(
+    "--modes", "axes", nargs=2, type=click.IntRange(min=1), default=(1, 2), metavar="X Y",
+    help="The two modes. [default: 1 2]",
+)  # fmt: skip
+@_output_options
+def paths(tracks: Path, listing: Path | None, out: Path, **options: Any) -> None:
+    """Draw each speaker's paths through two shape modes of your own clips.
+
+    \b
+    Example:
+      asmlip plot paths --tracks tracks.csv --list protocol.csv --out paths.png
+    """
+    from asmlip.lips import shape_modes
+    from asmlip.plots.paths import plot_paths
+    from asmlip.plots.saving import figure_paths
+
+    figure_paths(out, force=options["force"], inputs=filter(None, (tracks, listing)))
+    plot_paths(shape_modes(tracks, speakers=listing), out, **options)
+    click.echo(out)
+
+
+@plot.command()
+@click.argument("source", type=PATH)
+@_model_options
+def hmm(source: Path, speaker: str, fold: str | None, out: Path, **options: Any) -> None:
+    """Draw a speaker's HMM: its states as lips, transitions, durations and training.
+
+    SOURCE is a gallery, or a system's folder from evaluate --save-models.
+
+    \b
+    Example:
+      asmlip plot hmm results/asm-td --speaker s01 --word one --out hmm.png
+    """
+    from asmlip.inspection import load_models
+
+    load_models(source, fold=fold).plot_hmm(speaker, out, **options)
+    click.echo(out)
+
+
+@plot.command()
+@click.argument("source", type=PATH)
+@click.argument("clip", type=PATH)
+@_model_options
+@common.view_option
+@common.face_option
+@click.option("--tracks", type=PATH, metavar="CSV", help="Landmarks, in the tracker's place.")
+def alignment(
+    source: Path, clip: Path, speaker: str, fold: str | None, out: Path, view: "View",
+    face: int | None, tracks: Path | None, **options: Any,
+) -> None:  # fmt: skip
+    """Draw a clip's frames over a speaker's states, and how each favours the nearest rival or not.
+
+    SOURCE is a gallery, or a system's folder from evaluate --save-models.
+
+    \b
+    Example:
+      asmlip plot alignment people.gallery --speaker Ada visitor.mp4 --out alignment.png
+    """
+    from asmlip.inspection import load_models
+    from asmlip.io import Clip, read_landmarks
+    from asmlip.plots.saving import figure_paths
+
+    models, landmarks = load_models(source, fold=fold), None
+    if tracks:
+        figure_paths(out, force=options["force"], inputs=[tracks])
+        if (landmarks := read_landmarks(tracks).get(clip.resolve())) is None:
+            raise InputError(f"{tracks}: it has no landmarks of {clip}.")
+    wanted = Clip(clip, view=view, face=face)
+    models.plot_alignment(speaker, wanted, out, landmarks=landmarks, **options)
+    click.echo(out)
+
+
+@plot.command()
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="SCORES...")
+@click.option(
+    "--kind", type=click.Choice(["det", "roc", "cmc", "histogram"], case_sensitive=False),
+    default="det", show_default=True,
+)  # fmt: skip
+@click.option(
+    "--label", "labels", multiple=True, metavar="TEXT", help="One for each file, in order."
+)
+@click.option("--trials", type=PATH, metavar="LIST", help="The trial list that labels SCORES.")
+@columns_option
+@distances_option
+@_output_options
+def scores(files: tuple[Path, ...], labels: tuple[str, ...], out: Path, **options: Any) -> None:
+    """Draw any score files together, such as those of lips, audio and their fusion.
+
+    \b
+    Example:
+      asmlip plot scores lips.csv audio.csv fused/scores-test.csv --kind det --out det.pdf
+    """
+    from asmlip.evaluation import plot_scores
+
+    if labels and not len(set(labels)) == len(labels) == len(files):
+        raise click.UsageError(
+            f"Give each of the {len(files)} files a --label of its own, or none."
+        )
+    plot_scores(dict(zip(labels, files, strict=True)) if labels else files, out, **options)
     click.echo(out)
 
 

@@ -2,7 +2,20 @@
 
 from asmlip.evaluation.experiment import evaluate
 from asmlip.evaluation.export import export_features
+from asmlip.evaluation.papers import chan_table, luettin_table
 from asmlip.evaluation.results import Evaluation
+from asmlip.evaluation.score_plots import plot_scores
 from asmlip.metrics import compare, fuse, measure, read_scores
 
-__all__ = ["Evaluation", "compare", "evaluate", "export_features", "fuse", "measure", "read_scores"]
+__all__ = [
+    "Evaluation",
+    "chan_table",
+    "compare",
+    "evaluate",
+    "export_features",
+    "fuse",
+    "luettin_table",
+    "measure",
+    "plot_scores",
+    "read_scores",
+]

@@ -9,18 +9,25 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 import asmlip
 from asmlip.errors import InputError
-from asmlip.evaluation.answers import Answers, FoldAnswers, write_decisions
+from asmlip.evaluation.answers import (
+    Answers,
+    AttackAnswer,
+    FoldAnswers,
+    write_attack_decisions,
+    write_decisions,
+)
 from asmlip.evaluation.cache import LIBRARIES, code_versions, content_digest
+from asmlip.evaluation.columns import protocols_by_system, system_named
 from asmlip.evaluation.extraction import extracted, tracks_for
 from asmlip.evaluation.folds import Failure, FoldRun
 from asmlip.evaluation.outputs import (
     OWN_FILES,
-    forget_models,
     planned_outputs,
     replace_scores,
-    save_fold,
 )
 from asmlip.evaluation.overlap import same_file_problems
 from asmlip.evaluation.protocol import (
@@ -31,17 +38,18 @@ from asmlip.evaluation.protocol import (
     trial_problems,
 )
 from asmlip.evaluation.results import Evaluation, results_json
+from asmlip.evaluation.saved_models import ModelWriter
 from asmlip.io import Role, Row
 from asmlip.io.names import file_names
 from asmlip.io.outputs import check_output
 from asmlip.lips import LipModel
 from asmlip.lips.model import as_lips
+from asmlip.metrics.formats import write_tables
 from asmlip.metrics.performance import Performance, compare, measure
 from asmlip.metrics.roc import check_share
 from asmlip.metrics.scores import Scores, Template
 from asmlip.metrics.to_json import write_json
-from asmlip.systems import System, make_system
-from asmlip.systems.recordings import read_feature_file
+from asmlip.systems import System
 
 Systems: TypeAlias = System | str | Sequence[System | str] | Mapping[str, System | str]
 
@@ -76,8 +84,9 @@ def evaluate(
 ) -> Evaluation:
     """Run ``systems``, by name or as {label: system}, on a protocol's file or rows.
 
-    ``out`` gets ``results.json``, each system's score files and decisions and, with ``report``,
-    figures and ``report.html``. ``cohort`` turns on every system's cohort normalisation.
+    ``out`` gets ``results.json``, each system's score files and decisions, the tables as CSV and
+    LaTeX and, with ``report``, figures and ``report.html``. ``cohort`` turns on every system's
+    cohort normalisation.
     ``tracks`` is a file of landmarks for the clips that it names. ``cache``
     defaults to ``out/cache``; runs that share one track each clip once. ``far`` and ``prior``
     are those of `measure`. A protocol that would give a false result raises `InputError`, while
@@ -90,12 +99,13 @@ def evaluate(
     check_share("far", far)
     check_share("prior", prior)
     plan = Protocol.load(protocol)
-    plan.refuse(
-        same_file_problems(plan.rows) + trial_problems(plan) + system_problems(plan, chosen)
-    )
+    plans = protocols_by_system(plan, chosen)
+    distinct = {id(view): view for view in plans.values()}.values()
+    overlaps = [problem for view in distinct for problem in same_file_problems(view.rows)]
+    plan.refuse(overlaps + trial_problems(plan) + system_problems(plan, chosen))
     model, landmarks = as_lips(lips), tracks_for(plan, tracks)
     trained_on = {label: system.trained_on for label, system in chosen.items()}
-    if any(system.reader is not read_feature_file for system in chosen.values()):
+    if any(not system.reads_feature_files for system in chosen.values()):
         trained_on = {"The lip model": model.trained_on, **trained_on}
     notes = cautions(plan, trained_on)
     if len({system.cohort for system in chosen.values()}) > 1:
@@ -110,7 +120,7 @@ def evaluate(
     watch = _Stopwatch()
 
     with extracted(
-        plan,
+        plans,
         chosen,
         Path(cache or out / "cache"),
         lips=model,
@@ -123,13 +133,16 @@ def evaluate(
         answers: dict[str, Answers] = {}
         failures: list[Failure] = []
         for label, folder in folders.items():
-            system, clips = chosen[label], features[label]
-            runs = [FoldRun(label, system, fold, clips, jobs, scheduler) for fold in plan.folds]
-            scores, decisions = _run(runs, folder, save_models, watch)
+            system, clips, folds = chosen[label], features[label], plans[label].folds
+            runs = [FoldRun(label, system, fold, clips, jobs, scheduler) for fold in folds]
+            writer = ModelWriter(folder, folds, model) if save_models else None
+            scores, decisions, attacks = _run(runs, writer, watch)
             replace_scores(folder, scores)
             write_decisions(folder / "decisions.csv", decisions)
+            if attacks:
+                write_attack_decisions(folder / "attacks.csv", attacks)
             performances[label] = measure(scores["test"], scores.get("dev"), far=far, prior=prior)
-            answers[label] = Answers.of(decisions, scores["test"])
+            answers[label] = Answers.of(decisions, attacks, scores["test"])
             watch.lap(f"{label}: score files and metrics")
             failed = (failure for run in runs for failure in run.failures.values())
             failures += sorted(failed, key=lambda failure: failure.line)
@@ -148,10 +161,11 @@ def evaluate(
             watch.seconds,
         )
         write_json(out / "results.json", results_json(evaluation))
+        write_tables(out / "tables", [*evaluation.tables(), *evaluation.measures().values()])
         if report:
             from asmlip.evaluation.report.page import write_report
 
-            write_report(out / "report.html", evaluation, plan, chosen, features, jobs)
+            write_report(out / "report.html", evaluation, plans, chosen, features, jobs)
             watch.lap("report")
     return evaluation
 
@@ -165,7 +179,7 @@ def labelled(systems: Systems) -> dict[str, System]:
             raise InputError("A system is given twice. Each needs a label of its own.")
     if not systems:
         raise InputError("Give at least one system, such as default.")
-    chosen = {k: make_system(s) if isinstance(s, str) else s for k, s in systems.items()}
+    chosen = {k: system_named(s) if isinstance(s, str) else s for k, s in systems.items()}
     for label, system in chosen.items():
         if not isinstance(system, System):
             raise InputError(f"{label}: give a name or an instance of System, not {system!r}.")
@@ -173,30 +187,45 @@ def labelled(systems: Systems) -> dict[str, System]:
 
 
 def _run(
-    runs: Sequence[FoldRun], folder: Path, save_models: bool, watch: _Stopwatch
-) -> tuple[dict[Role, Scores], list[FoldAnswers]]:
+    runs: Sequence[FoldRun], writer: ModelWriter | None, watch: _Stopwatch
+) -> tuple[dict[Role, Scores], list[FoldAnswers], list[AttackAnswer]]:
     """Run one system on every fold, and return its scores by role and a gallery's answers."""
-    label, fold_names = runs[0].label, file_names(run.fold.name for run in runs)
+    label = runs[0].label
     parts: dict[Role, list[Any]] = {}
-    answers = []
+    answers, attacks, attack_scores = [], [], dict[Row, float]()
     for run in runs:
         fold, recogniser = run.fold, run.train()
-        if save_models:
-            if run is runs[0]:
-                forget_models(folder)
-            save_fold(folder, fold_names[fold.name], file_names(fold.enrolled), recogniser)
+        if writer:
+            writer.add(run, recogniser)
         watch.lap(f"{label}: training and enrolment")
         columns = [Template(fold.name, "", speaker) for speaker in fold.enrolled]
         for role in PROBE_ROLES:
             if rows := fold.role(role):
                 probes = [Template(fold.name, row.id, row.speaker) for row in rows]
                 parts.setdefault(role, []).append((run.score(recogniser, rows), probes, columns))
+        rows, speakers = fold.role("attack"), list(fold.enrolled)
+        matrix = run.score(recogniser, rows)
+        for row, values in zip(rows, matrix, strict=True):
+            attack_scores[row] = values[speakers.index(row.speaker)]
         watch.lap(f"{label}: scoring")
-        answers.append(run.answers(recogniser, parts["test"][-1][0]))
+        matrix = np.vstack([parts["test"][-1][0], matrix])
+        tested, attacked = run.answers(recogniser, fold.role("test") + rows, matrix).split(fold)
+        answers.append(tested)
+        attacks += attacked
         watch.lap(f"{label}: a gallery's answers")
         del recogniser  # or two folds' would be in memory at once
     scores = {role: Scores.from_matrices(part, f"{label}, {role}") for role, part in parts.items()}
-    return scores, answers
+    scores["test"] = dataclasses.replace(scores["test"], attacks=_by_kind(attack_scores, label))
+    return scores, answers, attacks
+
+
+def _by_kind(attacks: Mapping[Row, float], label: str) -> dict[str, Scores]:
+    found = {}
+    for kind in dict.fromkeys(str(row.kind) for row in attacks):
+        rows = [row for row in attacks if row.kind == kind]
+        claims = [Template(row.fold, row.id, row.speaker) for row in rows]
+        found[kind] = Scores.from_claims(claims, [attacks[row] for row in rows], f"{label}, {kind}")
+    return found
 
 
 def _settings(

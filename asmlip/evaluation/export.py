@@ -9,6 +9,7 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
+from asmlip.evaluation.columns import protocols_by_system
 from asmlip.evaluation.experiment import labelled
 from asmlip.evaluation.extraction import extracted, tracks_for
 from asmlip.evaluation.folds import Failure, FoldRun
@@ -61,7 +62,7 @@ def export_features(
     [label] = chosen
     if format not in ("npy", "htk"):
         raise InputError(f"format is npy or htk, not {format!r}.")
-    plan = Protocol.load(protocol)
+    plan = protocols_by_system(Protocol.load(protocol), chosen)[label]
     if fold is not None:
         folds = {part.name: part for part in plan.folds}
         if str(fold) not in folds:
@@ -80,10 +81,10 @@ def export_features(
     exported = Kind("an exported feature file", lambda _: _LIST.is_at(listing))
     for path in paths.values():
         check_output(path, exported, force=force, inputs=inputs & {path.resolve()})
-    rows = [replace(row, clip=Clip(paths[row])) for row in plan.rows]
+    rows = [replace(row, clip=Clip(paths[row]), features={}) for row in plan.rows]
     failures: list[Failure] = []
     with extracted(
-        plan,
+        {label: plan},
         chosen,
         Path(cache or out / "cache"),
         lips=as_lips(lips),

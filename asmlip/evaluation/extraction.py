@@ -4,9 +4,10 @@ import functools
 import hashlib
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -38,12 +39,16 @@ class CachedClip:
     def load(self, enrolment: bool) -> Array:
         path = self.enrolment if enrolment else self.probe
         if (stored := cache.read(path)) is None:
-            raise OSError(None, "this cache entry was lost during the run. Run again", str(path))
+            raise lost_entry(path)
         return stored["features"]
 
     def load_recording(self) -> Recording | None:
         stored = cache.read(self.recording)
         return from_arrays(stored) if stored else None
+
+
+def lost_entry(path: Path) -> OSError:
+    return OSError(None, "this cache entry was lost during the run. Run again", str(path))
 
 
 Extracted = dict[Clip, CachedClip | InputError]
@@ -54,6 +59,20 @@ _Task = tuple[Clip, Mapping[int, Array] | None, dict[str, CachedClip]]
 
 @contextmanager
 def extracted(
+    protocols: Mapping[str, Protocol], systems: Mapping[str, System], folder: Path, **options: Any
+) -> Iterator[dict[str, Extracted]]:
+    """Give each system's features of its own protocol. Systems that share one read it once."""
+    found: dict[str, Extracted] = {}
+    with ExitStack() as stack:
+        for label, protocol in protocols.items():
+            if label not in found:
+                alike = {k: system for k, system in systems.items() if protocols[k] is protocol}
+                found |= stack.enter_context(_extracted(protocol, alike, folder, **options))
+        yield found
+
+
+@contextmanager
+def _extracted(
     protocol: Protocol,
     systems: Mapping[str, System],
     folder: Path,

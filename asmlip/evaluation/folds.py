@@ -11,16 +11,17 @@ import numpy as np
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.evaluation.answers import FoldAnswers
-from asmlip.evaluation.extraction import CachedClip, Extracted
+from asmlip.evaluation.extraction import CachedClip, Extracted, lost_entry
 from asmlip.evaluation.protocol import Fold
 from asmlip.io import Row
 from asmlip.parallel import parallel_map
-from asmlip.recognition import Recogniser, StoredSample
+from asmlip.recognition import Recogniser, StoredSample, check_clip
 from asmlip.recognition.clips import is_repeat
 from asmlip.recognition.held_out import with_threshold
 from asmlip.recognition.recogniser import PROBES_AT_ONCE
-from asmlip.systems import System
+from asmlip.systems import Sample, System
 from asmlip.systems.base import by_speaker
+from asmlip.systems.states import Enrolled
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class FoldRun:
 
     def score(self, recogniser: Recogniser, rows: Sequence[Row]) -> Array:
         """Return rows × the fold's enrolled speakers, with NaN where either could not be used."""
+        if not rows:
+            return np.empty((0, len(self.fold.enrolled)))
         scores, errors = self._score(recogniser, rows)
         for row, error in errors.items():
             self.fail(row, error)
@@ -76,18 +79,18 @@ class FoldRun:
         matrix[:, self._columns(recogniser)] = scores
         return matrix
 
-    def answers(self, recogniser: Recogniser, matrix: Array) -> FoldAnswers:
-        """Return what an untuned gallery of the fold's enrolment makes of its test probes.
+    def answers(self, recogniser: Recogniser, rows: list[Row], matrix: Array) -> FoldAnswers:
+        """Return what an untuned gallery of the fold's enrolment makes of the ``rows``.
 
         ``recogniser`` and its ``matrix`` serve, unless a gallery would have other clips.
         """
-        rows, enrolment = self.fold.role("test"), self._gallery_clips()
+        enrolment = self._gallery_clips()
         refusals = {row: clip.refusal for row, clip in self.usable(rows).items() if clip.refusal}
         refusals |= {row: self.failures[row].reason for row in rows if row in self.failures}
         clips, least = _samples(enrolment), self.system.min_speakers
         if len(by_speaker(clips)) < least:
             cause = f"a gallery takes the clips of fewer speakers than the {least} that it needs."
-            return FoldAnswers.refused(self.fold, refusals, cause)
+            return FoldAnswers.refused(self.fold, rows, refusals, cause)
         if enrolment.keys() == self.usable(self.fold.training).keys():
             scores = matrix[:, self._columns(recogniser)]
         else:
@@ -99,8 +102,19 @@ class FoldRun:
             [recogniser] = parallel_map(fit, [recogniser], jobs=1, scheduler=self.scheduler)
         if not recogniser.decides:
             cause = "the system ships no threshold, and a gallery has too few clips to fit one."
-            return FoldAnswers.refused(self.fold, refusals, cause)
-        return FoldAnswers.of(self.fold, refusals, recogniser, scores)
+            return FoldAnswers.refused(self.fold, rows, refusals, cause)
+        return FoldAnswers.of(self.fold, rows, refusals, recogniser, scores)
+
+    def enrolled(self, speaker: str) -> list[Enrolled]:
+        """Return the clips that a speaker's model was trained on."""
+        clips = []
+        for row, clip in self.usable(self.fold.enrolled[speaker]).items():
+            if (recording := clip.load_recording()) is None:
+                raise lost_entry(clip.recording)
+            sample = Sample(clip.load(True), speaker, row.word)
+            usable = recording[check_clip("", recording).usable]
+            clips.append(Enrolled(usable, clip.load(False), sample))
+        return clips
 
     def usable(self, rows: Sequence[Row]) -> dict[Row, CachedClip]:
         """Return the rows that have features."""

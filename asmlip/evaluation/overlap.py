@@ -44,9 +44,11 @@ def lossy_copy_problems(rows: Sequence[Row], sketches: Mapping[Clip, Array]) -> 
 
 
 def _by_clip(rows: Sequence[Row]) -> dict[Clip, list[Row]]:
+    """An attack may well replay footage that was enrolled, so it clashes with nothing."""
     rows_of = defaultdict(list)
     for row in rows:
-        rows_of[row.clip].append(row)
+        if row.role != "attack":
+            rows_of[row.clip].append(row)
     return rows_of
 
 

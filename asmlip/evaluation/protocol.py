@@ -9,6 +9,7 @@ from typing import Self, get_args
 
 from asmlip.errors import InputError
 from asmlip.io import Role, Row, read_protocol
+from asmlip.io.lists import NO_ATTACK
 from asmlip.io.table import Problems, refuse
 from asmlip.systems import System
 from asmlip.systems.base import by_speaker
@@ -47,14 +48,8 @@ class Protocol:
     @classmethod
     def load(cls, protocol: Path | str | Iterable[Row]) -> Self:
         if isinstance(protocol, Path | str):
-            return cls(read_protocol(protocol), Path(protocol))
-        loaded = cls(
-            [
-                replace(row, clip=replace(row.clip, path=Path(row.clip.path).absolute()), line=line)
-                for number, row in enumerate(protocol, 1)
-                for line in [row.line or number]
-            ]
-        )
+            return cls(list(map(_with_kind, read_protocol(protocol))), Path(protocol))
+        loaded = cls([_with_kind(_located(row, line)) for line, row in enumerate(protocol, 1)])
         if not loaded.rows:
             raise InputError("The protocol has no rows.")
         roles = get_args(Role)
@@ -75,6 +70,17 @@ class Protocol:
 
     def refuse(self, problems: Problems) -> None:
         refuse(Path(self.name), list(dict.fromkeys(problems)))
+
+
+def _located(row: Row, line: int) -> Row:
+    """Give a row from Python the absolute paths and the line that one from a file has."""
+    clip = replace(row.clip, path=Path(row.clip.path).absolute())
+    features = {column: Path(file).absolute() for column, file in row.features.items()}
+    return replace(row, clip=clip, line=row.line or line, features=features)
+
+
+def _with_kind(row: Row) -> Row:
+    return replace(row, kind="attack") if row.role == "attack" and not row.kind else row
 
 
 def trial_problems(protocol: Protocol) -> Problems:
@@ -103,6 +109,21 @@ def trial_problems(protocol: Protocol) -> Problems:
             if (earlier := seen.setdefault(row.id, row)) is not row:
                 text = f"the id {row.id!r} is that of line {earlier.line}, in the same fold"
                 problems.append((row.line, text))
+        problems += _attack_problems(fold)
+    return problems
+
+
+def _attack_problems(fold: Fold) -> Problems:
+    problems: Problems = []
+    seen: dict[object, Row] = {}
+    for row in fold.role("attack"):
+        if row.speaker not in fold.enrolled:
+            cause = f"{row.speaker!r} is not enrolled in fold {fold.name}"
+            problems.append((row.line, f"an attack's speaker is whom it imitates, and {cause}"))
+        if str(row.kind).lower() in NO_ATTACK:
+            problems.append((row.line, f"in a score file, the kind {row.kind!r} means no attack"))
+        if (earlier := seen.setdefault((row.id, row.speaker, row.kind), row)) is not row:
+            problems.append((row.line, f"the attack {row.id!r} repeats line {earlier.line}"))
     return problems
 
 
@@ -134,7 +155,7 @@ def _word_problems(protocol: Protocol, label: str) -> Problems:
         sayers = defaultdict(set)
         for row in fold.role("enroll"):
             sayers[row.word].add(row.speaker)
-        for row in fold.role(*PROBE_ROLES):
+        for row in fold.role(*PROBE_ROLES, "attack"):
             if row.word and (without := fold.enrolled.keys() - sayers[row.word]):
                 text = f"{needs}, and the word {row.word!r} is not enrolled for {some(without)}"
                 problems.append((row.line, text))

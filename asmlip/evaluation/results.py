@@ -1,18 +1,26 @@
 """What an evaluation found, and the same as JSON."""
 
+import html
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from asmlip.evaluation.answers import Answers, answer_tables
 from asmlip.evaluation.folds import Failure
+from asmlip.evaluation.outputs import latex_names
+from asmlip.evaluation.score_plots import ScorePlot, plot_scores
+from asmlip.evaluation.summary import summary
 from asmlip.metrics import tables
+from asmlip.metrics.formats import ResultTable, Tabulated, literal_html
 from asmlip.metrics.performance import Comparison, Performance
 from asmlip.metrics.to_json import plain
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Tabulated):
     """The results of `evaluate`. Systems are keyed by their labels, in the order given."""
 
     systems: dict[str, Performance]
@@ -25,10 +33,33 @@ class Evaluation:
     report: Path | None
     seconds: dict[str, float]  # how long each step took, such as "asm-ti: scoring"
 
-    def table(self) -> str:
-        """Return the headline rates as text, with counts and intervals."""
+    def summary(self) -> str:
+        """Return the result in a few plain sentences."""
+        return summary(self.systems, self.comparisons)
+
+    def tables(self) -> list[ResultTable]:
+        """Return the headline rates, with counts and intervals. `table` gives them as text."""
         rates = [*tables.headlines(self.systems), *answer_tables(self.answers)]
-        return tables.text([*rates, *tables.paired(self.comparisons)])
+        return [*rates, *tables.paired(self.comparisons)]
+
+    def measures(self) -> dict[str, ResultTable]:
+        """Return a table of every measure for each system."""
+        return {
+            label: tables.details(self.systems[label], name=f"measures-{name}")
+            for label, name in latex_names(self.systems).items()
+        }
+
+    def plot(
+        self, kind: ScorePlot = "det", path: Path | str | None = None, *, force: bool = False
+    ) -> "Figure":
+        """Draw every system's test scores, as `plot_scores` does."""
+        return plot_scores(self.systems, path, kind=kind, force=force)
+
+    def _repr_html_(self) -> str:
+        unused = len({failure.reason for failure in self.failures})
+        notes = [f"{unused} of the clips could not be used: see .failures."] if unused else []
+        lines = (f"<p>{html.escape(line)}</p>" for line in (self.summary(), *self.notes, *notes))
+        return literal_html("".join(lines)) + super()._repr_html_()
 
 
 def results_json(evaluation: Evaluation) -> dict[str, Any]:

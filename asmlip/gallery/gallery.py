@@ -13,7 +13,7 @@ from asmlip.gallery.file import GalleryFile
 from asmlip.gallery.people import find_clip, known, name_to_store, speakers_of, tidy_word
 from asmlip.gallery.phrases import Lexicon, read_lexicon
 from asmlip.gallery.reading import read_clips
-from asmlip.gallery.results import Check, Decision, Enrolment, Rates, Speaker, Turn
+from asmlip.gallery.results import Check, Decision, Decisions, Enrolment, Rates, Speaker, Turn
 from asmlip.gallery.setup import Setup, record
 from asmlip.gallery.store import compact, create
 from asmlip.gallery.timeline.naming import Namer
@@ -351,4 +351,4 @@ class Gallery:
         ]
         speaking = dict.fromkeys(q.claimed for q in questions if q.word)
         lexicons = {name: self._lexicon(name) for name in speaking if name}
-        return list(decide(loaded, questions, lexicons, far=far, top=top, jobs=self._jobs))
+        return Decisions(decide(loaded, questions, lexicons, far=far, top=top, jobs=self._jobs))

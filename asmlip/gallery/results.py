@@ -5,6 +5,19 @@ from dataclasses import dataclass
 from asmlip.recognition.quality import Quality, hint
 
 
+class _Shown:
+    """A result that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str | None:
+        from asmlip.gallery.display import as_html
+
+        return as_html(self)
+
+
+class Decisions(list["Decision"], _Shown):
+    """A list of decisions."""
+
+
 @dataclass(frozen=True)
 class EnrolledClip:
     """One clip that a gallery holds. ``source`` only records where it came from."""
@@ -29,7 +42,7 @@ class Speaker:
 
 
 @dataclass(frozen=True)
-class Enrolment:
+class Enrolment(_Shown):
     """What enrolling one person's clips did. By the time it exists, it is safely on disk."""
 
     speaker: Speaker  # with earlier clips too
@@ -40,7 +53,7 @@ class Enrolment:
 
 
 @dataclass(frozen=True)
-class Decision:
+class Decision(_Shown):
     """The answer about one clip."""
 
     clip: str
@@ -67,7 +80,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Rates:
+class Rates(_Shown):
     """What `verify` and `identify` make of held-out clips."""
 
     far: float  # the share of strangers that the thresholds are meant to accept
@@ -102,7 +115,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Check:
+class Check(_Shown):
     """The result of leaving out one clip at a time."""
 
     speakers: tuple[Standing, ...]

@@ -1,9 +1,10 @@
 """Lists of clips with their speakers, and protocols, which add a role to each."""
 
 import math
+import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Literal, TypeAlias
@@ -16,11 +17,14 @@ from asmlip.io.outputs import check_output, csv_with
 from asmlip.io.spelling import tidy_name
 from asmlip.io.table import Problems, read_table, refuse, write_table
 
-Role: TypeAlias = Literal["enroll", "background", "dev", "test"]
+Role: TypeAlias = Literal["enroll", "background", "dev", "test", "attack"]
+
+NO_ATTACK = ("", "none", "nan")
+"""What a cell for the kind of an attack holds, in any case, on a row that is not one."""
 
 PROTOCOL = csv_with(
     "a protocol",
-    r"fold(,role)?,speaker(,(session|word|start|end|view|face|fps|id))*,path\W*\n",
+    r"fold(,role)?,speaker(,(session|word|start|end|view|face|fps|id|kind|features\w*))*,path\W*\n",
 )
 
 _ROLES: dict[str, Role] = {
@@ -32,11 +36,14 @@ _ROLES: dict[str, Role] = {
     "background": "background",
     "dev": "dev",
     "test": "test",
+    "attack": "attack",
 }
 _VIEWS: dict[str, View] = {"": "auto", "auto": "auto", "face": "face", "mouth": "mouth"}
 _ALIASES = {"file": "path", "filename": "path", "file_name": "path", "speaker_id": "speaker"}
 _ALIASES |= {"phrase": "word"}
 _NAMES = ("speaker", "word", "session", "fold", "role", "view")
+_KIND_COLUMNS = ("kind", "attack", "attack_kind", "attack_type", "probe_attack_type")
+_FEATURES = re.compile(r"features(_\w+)?")
 _NUMBERS = ("start", "end", "face", "fps")
 
 
@@ -52,6 +59,9 @@ class Row:
     fold: str = "1"
     role: Role | None = None
     line: int = 0
+    kind: str | None = None  # of an attack, whose ``speaker`` is the person that it imitates
+    # Files of features beside the clip, by column: ``features``, ``features_audio`` and so on.
+    features: Mapping[str, Path] = field(default_factory=dict, hash=False)
 
 
 def read_list(path: Path | str, *, named: bool = True) -> list[Row]:
@@ -75,6 +85,8 @@ def write_protocol(path: Path | str, rows: Iterable[Row], *, force: bool = False
     path = Path(path)
     check_output(path, PROTOCOL, force=force)
     records, name_of = [], cache(partial(relative, table=path))
+    rows = list(rows)
+    feature_columns = dict.fromkeys(name for row in rows for name in row.features)
     for row in rows:
         clip, written = row.clip, name_of(row.clip.path)
         records.append(
@@ -90,6 +102,9 @@ def write_protocol(path: Path | str, rows: Iterable[Row], *, force: bool = False
                 "face": clip.face,
                 "fps": clip.fps,
                 "id": None if row.id == clip_id(written, clip) else row.id,
+                "kind": row.kind,
+                **feature_columns,
+                **{name: name_of(Path(file)) for name, file in row.features.items()},
                 "path": written,
             }
         )
@@ -118,14 +133,25 @@ def _read(path: Path, required: tuple[str, ...]) -> list[Row]:
     numbers = {name: table.numbers(name, problems).tolist() for name in _NUMBERS}
     if any(texts["fold"]) and "role" in required:
         required += ("fold",)
+    kind_column = next((name for name in _KIND_COLUMNS if name in table.columns), "")
+    texts["kind"] = list(map(tidy, table.texts(kind_column)))
+    feature_columns = {n: cells for n, cells in table.columns.items() if _FEATURES.fullmatch(n)}
     rows, find = [], cache(Locator(path.parent).find)
+
+    def find_features(typed: str) -> Path:
+        """A file that is absent matters only to a system that reads it."""
+        try:
+            return find(typed)
+        except InputError:
+            return path.parent / typed
+
     for at, line in enumerate(table.lines):
         text = {name: cells[at] for name, cells in texts.items()}
         start, end, face, fps = (None if math.isnan(n[at]) else n[at] for n in numbers.values())
         role, view = _ROLES.get(text["role"].lower()), _VIEWS.get(text["view"].lower())
         faults = [f"{name} is empty" for name in required[1:] if not text[name]]
         if text["role"] and not role and "role" in required:
-            faults.append(f"role {text['role']!r} is not enroll, background, dev or test")
+            faults.append(f"role {text['role']!r} is not enroll, background, dev, test or attack")
         if not view:
             faults.append(f"view {text['view']!r} is not face, mouth or auto")
         faults += _number_faults(start, end, face, fps)
@@ -142,11 +168,27 @@ def _read(path: Path, required: tuple[str, ...]) -> list[Row]:
             name = unicodedata.normalize("NFC", ids[at] or clip_id(paths[at], clip))
             fold = text["fold"].removesuffix(".0") or "1"
             word, session = text["word"] or None, text["session"] or None
-            rows.append(Row(clip, text["speaker"], name, word, session, fold, role, line))
-    refuse(path, problems)
+            kind = (text["kind"] or None) if role == "attack" else None
+            files = {n: find_features(c[at]) for n, c in feature_columns.items() if c[at]}
+            rows.append(
+                Row(clip, text["speaker"], name, word, session, fold, role, line, kind, files)
+            )
+    refuse(
+        path, problems + _hidden_attacks(rows, dict(zip(table.lines, texts["kind"], strict=True)))
+    )
     if not rows:
         raise InputError(f"{path}: there are no rows under the header.")
     return rows
+
+
+def _hidden_attacks(rows: list[Row], kinds: Mapping[int, str]) -> Problems:
+    """Find rows that have an attack's kind and another role, which would count them as genuine."""
+    attacks = {row.kind for row in rows if row.kind}
+    return [
+        (row.line, f"kind {kinds[row.line]!r} is that of an attack, but the role is {row.role}")
+        for row in rows
+        if row.role != "attack" and kinds[row.line] in attacks
+    ]
 
 
 def _number_faults(

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO, TypeAlias
 
@@ -45,6 +45,11 @@ class Table:
     def texts(self, name: str) -> list[str]:
         """Return a column's cells, all empty if the table lacks it."""
         return self.columns.get(name) or [""] * len(self.lines)
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        """Return the rows at these positions."""
+        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        return Table(self.path, columns, [self.lines[row] for row in rows])
 
     def numbers(self, name: str, problems: Problems | None = None) -> Array:
         """Return a column as floats, with NaN for an empty cell. Decimal commas are understood.
@@ -164,7 +169,6 @@ def write_table(
     """
     with replacing(path, **options) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header)
         try:
             writer.writerows(
                 [
@@ -173,7 +177,7 @@ def write_table(
                     else c
                     for c in row
                 ]
-                for row in rows
+                for row in chain([header], rows)
             )
         except UnicodeEncodeError as error:
             raise InputError(f"{path}: cannot hold {error.object!r}. Rename that file.") from None

@@ -1,5 +1,7 @@
 """Scores and their files, rates with intervals, and fusion. Nothing here knows about lips."""
 
+from asmlip.metrics.attacks import AttackRates
+from asmlip.metrics.formats import ResultTable
 from asmlip.metrics.fusion import Fusion, fuse
 from asmlip.metrics.performance import Comparison, Performance, compare, measure
 from asmlip.metrics.rates import ErrorRates, Rate
@@ -7,11 +9,13 @@ from asmlip.metrics.score_files import read_scores
 from asmlip.metrics.scores import Scores
 
 __all__ = [
+    "AttackRates",
     "Comparison",
     "ErrorRates",
     "Fusion",
     "Performance",
     "Rate",
+    "ResultTable",
     "Scores",
     "compare",
     "fuse",

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-import numpy as np
-
+from asmlip.metrics.attacks import AttackRates
 from asmlip.metrics.performance import Verification
-from asmlip.metrics.rates import ErrorRates
+from asmlip.metrics.rates import ErrorRates, Rate
 from asmlip.metrics.scores import Scores
 
 
@@ -30,9 +29,13 @@ def bob_rates(
     return rates
 
 
+def bob_iapmr(scores: Scores, rates: dict[str, ErrorRates]) -> Rate | None:
+    """Return the share of attacks that reach the threshold of `bob_rates`, failures dropped."""
+    attacks = {kind: trials.scored() for kind, trials in scores.attacks.items()}
+    scored = {kind: trials for kind, trials in attacks.items() if trials.values.size}
+    threshold = rates.get("hter", rates["eer"]).threshold
+    return AttackRates.at(scored, threshold).pooled if scored else None
+
+
 def _verification(scores: Scores) -> Verification:
-    kept = ~np.isnan(scores.values)
-    values, probe, model = scores.values[kept], scores.probe[kept], scores.model[kept]
-    return Verification(
-        replace(scores, values=values, probe=probe, model=model, all_impostors=True)
-    )
+    return Verification(replace(scores.scored(), all_impostors=True))

@@ -1,6 +1,8 @@
 """Several systems' scores as one, by logistic regression fitted on dev."""
 
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
@@ -8,11 +10,12 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
-from asmlip.io.outputs import check_output, csv_with, marked
+from asmlip.io.outputs import check_output, csv_with, marked, remove_earlier
 from asmlip.io.table import write_table
 from asmlip.logistic import fit_logistic
 from asmlip.metrics import tables
-from asmlip.metrics.performance import Performance, measure
+from asmlip.metrics.formats import Cell, ResultTable, Tabulated, table_files, write_tables
+from asmlip.metrics.performance import Comparison, Performance, compare, compare_trials, measure
 from asmlip.metrics.score_files import SCORES, read_scores, write_scores
 from asmlip.metrics.scores import Scores, Template
 from asmlip.metrics.to_json import write_json
@@ -20,6 +23,8 @@ from asmlip.metrics.to_json import write_json
 # On standardised scores. Weak, but it keeps the weights finite when dev has no errors.
 _INVERSE_PENALTY = 10.0
 _UNMATCHED = ("missing_from", "fold", "probe_template_id", "probe_subject_id", "bio_ref_subject_id")
+_FUSED = "(fused)"
+_TABLES = (*tables.HEADLINES, "weights", "paired")
 _FILES = {
     "scores-dev.csv": SCORES,
     "scores-test.csv": SCORES,
@@ -40,17 +45,26 @@ class Unmatched:
 
 
 @dataclass(frozen=True)
-class Fusion:
+class Fusion(Tabulated):
     """The results of `fuse`."""
 
     inputs: dict[str, Performance]  # by test file, each on its own trials
     fused: Performance
     weights: dict[str, list[float]]  # by fold: one for each input, then the offset
     unmatched: list[Unmatched]
+    comparisons: dict[str, list[Comparison]]  # of the fusion with each input
 
-    def table(self) -> str:
-        """Return the headline rates of the inputs and of their fusion, as text."""
-        return tables.text(tables.headlines({**self.inputs, "(fused)": self.fused}))
+    def tables(self) -> list[ResultTable]:
+        """Return the rates of the inputs and of their fusion, the weights and the paired tests."""
+        weights: list[list[Cell]] = [["Weight of", *(f"Fold {fold}" for fold in self.weights)]]
+        *by_input, offsets = zip(*self.weights.values(), strict=True)
+        for name, values in [*zip(self.inputs, by_input, strict=True), ("(offset)", offsets)]:
+            weights.append([name, *(tables.number_cell(value, "z.4g") for value in values)])
+        return [
+            *tables.headlines({**self.inputs, _FUSED: self.fused}),
+            ResultTable("weights", weights),
+            *tables.paired({(_FUSED, name): tests for name, tests in self.comparisons.items()}),
+        ]
 
 
 def fuse(
@@ -79,19 +93,34 @@ def fuse(
             f"Give one dev and one test file for each system, not {len(dev)} and {len(test)}."
         )
     given = [Path(path) for path in (*dev, *test, dev_trials, test_trials) if path]
-    for name, kind in _FILES.items():
-        check_output(out / name, kind, force=force, inputs=given)
+    table_outputs = list(table_files(out / "tables", _TABLES))
+    for path, kind in [*((out / name, kind) for name, kind in _FILES.items()), *table_outputs]:
+        check_output(path, kind, force=force, inputs=given)
     tuning = [read_scores(path, trials=dev_trials, columns=columns) for path in dev]
     testing = [read_scores(path, trials=test_trials, columns=columns) for path in test]
-    inputs = {t.source: measure(t, d) for t, d in zip(testing, tuning, strict=True)}
+    names = [scores.source for scores in testing]
+    names = [n if n not in names[:at] else f"{n} ({at + 1})" for at, n in enumerate(names)]
+    inputs = {n: measure(t, d) for n, t, d in zip(names, testing, tuning, strict=True)}
     (dev_set, dev_values, dev_gaps), (trials, values, gaps) = _align(tuning), _align(testing)
 
     weights = {fold: _fit(dev_set, dev_values, fold) for fold in dev_set.folds}
-    fused_dev, fused = _apply(dev_set, dev_values, weights), _apply(trials, values, weights)
-    fusion = Fusion(inputs, measure(fused, fused_dev), weights, dev_gaps + gaps)
+    fused_dev = replace(_apply(dev_set, dev_values, weights), attacks=_attacks(tuning, weights))
+    fused = replace(_apply(trials, values, weights), attacks=_attacks(testing, weights))
+    result, comparisons = measure(fused, fused_dev), {}
+    for name, scores, tuned, column in zip(names, testing, tuning, values.T, strict=True):
+        alone = inputs[name]
+        if trials is not testing[0] or scores.models != trials.models:
+            alone = measure(replace(trials, values=column), tuned)
+        comparisons[name] = (
+            [compare_trials(result, alone)] if trials.anonymous else compare(result, alone)
+        )
+    fusion = Fusion(inputs, result, weights, dev_gaps + gaps, comparisons)
     write_scores(out / "scores-dev.csv", fused_dev)
     write_scores(out / "scores-test.csv", fused)
     write_json(out / "results.json", {**vars(fusion), "unmatched": len(fusion.unmatched)})
+    for path, kind in table_outputs:
+        remove_earlier([path], kind)
+    write_tables(out / "tables", fusion.tables())
     (out / "unmatched.csv").unlink(missing_ok=True)
     if fusion.unmatched:
         write_table(out / "unmatched.csv", _UNMATCHED, map(astuple, fusion.unmatched))
@@ -138,6 +167,21 @@ def _align(files: Sequence[Scores]) -> tuple[Scores, Array, list[Unmatched]]:
         claim = claimed.id if trials.anonymous else claimed.speaker
         gaps.append(Unmatched(files[column].source, fold, name, speaker, claim))
     return trials, values, gaps
+
+
+def _attacks(files: Sequence[Scores], weights: dict[str, list[float]]) -> dict[str, Scores]:
+    """Fuse each kind of attack that every file has whole. A gap would pass for a defeated one."""
+    fused = {}
+    for kind in dict.fromkeys(kind for file in files for kind in file.attacks):
+        with suppress(KeyError, InputError):
+            trials, values, gaps = _align([file.attacks[kind] for file in files])
+            if not gaps:
+                fused[kind] = _apply(trials, values, weights)
+        if kind not in fused:
+            sources = " and ".join(file.source for file in files)
+            message = f"{sources} differ in their {kind!r} attacks, so those are not fused."
+            warnings.warn(message, stacklevel=1)
+    return fused
 
 
 def _fit(trials: Scores, values: Array, fold: str) -> list[float]:

@@ -8,6 +8,8 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
+from asmlip.metrics.attacks import AttackRates
+from asmlip.metrics.formats import ResultTable, Tabulated
 from asmlip.metrics.ranking import OpenSet, Ranking, probe_rate, probe_thresholds
 from asmlip.metrics.rates import ErrorRates, Rate, Threshold, TrialGroups
 from asmlip.metrics.roc import Roc, check_share, far_threshold
@@ -72,7 +74,7 @@ class Verification:
 
 
 @dataclass(frozen=True)
-class Performance:
+class Performance(Tabulated):
     """What `measure` finds in test scores. A measure that the scores don't allow is None."""
 
     rank1: Rate | None
@@ -94,8 +96,14 @@ class Performance:
     cllr: float
     min_cllr: float
     failed: Rate  # probes without any score
+    attacks: AttackRates | None  # the IAPMR, at the threshold of `decisions`
     verification: Verification = field(repr=False)
     ranking: Ranking | None = field(repr=False)
+
+    def tables(self) -> list[ResultTable]:
+        from asmlip.metrics.tables import details
+
+        return [details(self)]
 
     @property
     def decisions(self) -> ErrorRates:
@@ -180,6 +188,7 @@ def measure(
         cllr=trials.roc.cllr(),
         min_cllr=trials.roc.min_cllr(),
         failed=_failed(test),
+        attacks=AttackRates.at(test.attacks, (hter or eer).threshold) if test.attacks else None,
         verification=trials,
         ranking=ranking,
     )
@@ -213,6 +222,28 @@ def compare(first: Performance, second: Performance) -> list[Comparison]:
     ]
     differences = {name: one - other[order] for name, (one, other) in parts.items()}
     return [Comparison(n, float(d.sum()), _sign_flip_test(d)) for n, d in differences.items()]
+
+
+def compare_trials(first: Performance, second: Performance) -> Comparison:
+    """Do as `compare` with the trial as the unit, for the same unnamed trials in the same order.
+
+    The test is exact: random signs on the trials where one system errs are two binomials, one
+    for the genuine trials and one for the impostors'.
+    """
+    from scipy.stats import binom
+
+    errors = [side.verification.errors(side.decisions.threshold) for side in (first, second)]
+    steps = [one.astype(int) - other for one, other in zip(*errors, strict=True)]
+    genuine, impostor = (np.count_nonzero(kind) for kind in steps)
+    # In whole numbers, so that ties tie: each kind's errors count by the other kind's trials.
+    genuine_weight, impostor_weight = len(steps[1]), len(steps[0])
+    observed = int(genuine_weight * steps[0].sum() + impostor_weight * steps[1].sum())
+    heads = np.arange(genuine + 1)
+    lacking = abs(observed) - genuine_weight * (2 * heads - genuine) + impostor_weight * impostor
+    needed = -(-lacking // (2 * impostor_weight))  # heads among the impostor trials, rounded up
+    one_tail = binom.pmf(heads, genuine, 0.5) @ binom.sf(needed - 1, impostor, 0.5)
+    difference = observed / (2 * genuine_weight * impostor_weight)
+    return Comparison("hter" if first.hter else "eer", difference, min(2 * float(one_tail), 1.0))
 
 
 def _sign_flip_test(differences: Array) -> float:

@@ -1,14 +1,17 @@
 """Score files of bob and of the speaker-verification toolkits."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import compress, islice
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
+from asmlip.io.lists import NO_ATTACK
 from asmlip.io.outputs import csv_with
 from asmlip.io.table import Table, open_text, read_parts, refuse, write_table
 from asmlip.metrics.layouts import filled_lines, read_columns, score_layout
@@ -17,6 +20,7 @@ from asmlip.metrics.trial_lists import genuine_marks, with_trials
 
 _REAL, _CLAIMED = "probe_subject_id", "bio_ref_subject_id"
 _PROBE, _MODEL = "probe_template_id", "bio_ref_template_id"
+_ATTACK = "probe_attack_type"
 _BOB_NAMES = {
     "claimed": _CLAIMED, "real": _REAL, "probe": _PROBE, "model": _MODEL, "test": _PROBE,
     "enrol": _MODEL, "score": "score",
@@ -40,7 +44,7 @@ def read_scores(
     columns: str | None = None,
     distances: bool = False,
 ) -> Scores:
-    """Read a score file of bob or of a speaker-verification toolkit, without spoofing trials.
+    """Read a score file of bob or of a speaker-verification toolkit.
 
     path: rows such as ``label score``, ``enrol test score label`` or ``claimed real probe
         score``, or CSV with ``bio_ref_subject_id``, ``probe_subject_id`` and ``score``.
@@ -48,44 +52,71 @@ def read_scores(
     columns: the names of the columns, as above, where the file leaves them open.
     distances: whether lower is better. The scores are negated, and so are their thresholds.
 
+    Rows with a ``probe_attack_type`` go to the result's ``attacks``.
+
     >>> read_scores("scores-test.csv", distances=True).values.min().item()
     -4.0
     """
     path = Path(path)
-    probes: dict[tuple[str, ...], int] = {}
-    models: dict[tuple[str, ...], int] = {}
-    parts = []
+    by_kind = defaultdict[str, _Collector](_Collector)
     tables = _tables(path, columns, listed=trials is not None)
     for table in with_trials(path, tables, Path(trials)) if trials is not None else tables:
-        table = _without_attacks(_with_bob_names(table))
+        for kind, part in _split_attacks(_with_bob_names(table)).items():
+            by_kind[kind].add(part)
+    if not by_kind[""].probes:
+        lack = "it has only attacks" if len(by_kind) > 1 else "there are no scores in it"
+        raise InputError(f"{path}: {lack}.")
+    attacks = {kind: part.scores(str(path), distances) for kind, part in by_kind.items()}
+    scores = attacks.pop("")
+    for fold in (fold for attack in attacks.values() for fold in attack.folds):
+        if fold not in scores.folds:
+            raise InputError(f"{path}: fold {fold} has only attacks, which give no threshold.")
+    return replace(scores, attacks=attacks)
+
+
+def write_scores(path: Path | str, scores: Scores) -> None:
+    """Write scores as CSV with bob's column names, without rounding. Attacks come last."""
+    parts = {"": scores, **scores.attacks}
+    # Only other tools' models have ids.
+    width = 1 + any(model.id for part in parts.values() for model in part.models)
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for kind, part in parts.items():
+            marks = [kind] if scores.attacks else []
+            claims = [(*(model.speaker, model.id)[:width], *marks) for model in part.models]
+            trials = zip(part.probe, part.model, map(float, part.values), strict=True)
+            for probe, model, value in trials:
+                yield *part.probes[probe], *claims[model], value
+
+    claim = [*(_CLAIMED, _MODEL)[:width], *([_ATTACK] if scores.attacks else [])]
+    write_table(Path(path), ("fold", _PROBE, _REAL, *claim, "score"), rows())
+
+
+class _Collector:
+    """Gathers the trials of a file's parts, numbering probes and models as they appear."""
+
+    def __init__(self) -> None:
+        self.probes: dict[tuple[str, ...], int] = {}
+        self.models: dict[tuple[str, ...], int] = {}
+        self._parts: list[tuple[Array, Array, Array]] = []
+
+    def add(self, table: Table) -> None:
         folds = table.texts("fold") if any(table.texts("fold")) else ["1"] * len(table.lines)
         real, claimed = table.texts(_REAL), table.texts(_CLAIMED)
         for name, cells in (("fold", folds), (_REAL, real), (_CLAIMED, claimed)):
             if not all(cells):
                 rows = zip(table.lines, cells, strict=True)
-                refuse(path, [(line, f"{name} is empty") for line, cell in rows if not cell])
+                refuse(table.path, [(line, f"{name} is empty") for line, cell in rows if not cell])
         probe_ids = _first_of(table, _PROBE, "probe_reference_id", "probe_key")
         model_ids = _first_of(table, _MODEL, "bio_ref_reference_id")
-        probe = _numbered(zip(folds, probe_ids, real, strict=True), probes)
-        model = _numbered(zip(folds, model_ids, claimed, strict=True), models)
-        parts.append((table.numbers("score"), probe, model))
-    if not probes:
-        raise InputError(f"{path}: there are no scores in it.")
-    values, probe, model = map(np.concatenate, zip(*parts, strict=True))
-    templates = [Template(*item) for item in probes], [Template(*item) for item in models]
-    return Scores(-values if distances else values, probe, model, *templates, source=str(path))
+        probe = _numbered(zip(folds, probe_ids, real, strict=True), self.probes)
+        model = _numbered(zip(folds, model_ids, claimed, strict=True), self.models)
+        self._parts.append((table.numbers("score"), probe, model))
 
-
-def write_scores(path: Path | str, scores: Scores) -> None:
-    """Write scores as CSV with bob's column names, without rounding."""
-    width = 1 + any(model.id for model in scores.models)  # only other tools' models have ids
-    claims = [(model.speaker, model.id)[:width] for model in scores.models]
-    trials = zip(scores.probe, scores.model, map(float, scores.values), strict=True)
-    write_table(
-        Path(path),
-        ("fold", _PROBE, _REAL, *(_CLAIMED, _MODEL)[:width], "score"),
-        ((*scores.probes[probe], *claims[model], value) for probe, model, value in trials),
-    )
+    def scores(self, source: str, distances: bool) -> Scores:
+        values, probe, model = map(np.concatenate, zip(*self._parts, strict=True))
+        probes, models = ([Template(*item) for item in side] for side in (self.probes, self.models))
+        return Scores(-values if distances else values, probe, model, probes, models, source)
 
 
 def _tables(path: Path, columns: str | None, *, listed: bool) -> Iterator[Table]:
@@ -136,13 +167,19 @@ def _with_bob_names(table: Table) -> Table:
     return Table(table.path, columns, table.lines)
 
 
-def _without_attacks(table: Table) -> Table:
-    attacks = table.texts("probe_attack_type")
-    if not any(attacks):
-        return table
-    keep = [attack.lower() in ("", "none", "nan") for attack in attacks]
-    columns = {name: list(compress(cells, keep)) for name, cells in table.columns.items()}
-    return Table(table.path, columns, list(compress(table.lines, keep)))
+def _split_attacks(table: Table) -> dict[str, Table]:
+    """Return the rows by their kind of attack, which is empty for the others."""
+    if not any(table.texts(_ATTACK)):
+        return {"": table}
+    rows = defaultdict(list)
+    for row, kind in enumerate(table.texts(_ATTACK)):
+        rows["" if kind.lower() in NO_ATTACK else kind].append(row)
+    parts = {kind: table.take(chosen) for kind, chosen in rows.items()}
+    for kind, part in parts.items():
+        if kind:  # a mask or a made-up face is nobody's
+            names = zip(part.texts(_REAL), part.texts(_CLAIMED), strict=True)
+            part.columns[_REAL] = [real or claimed for real, claimed in names]
+    return parts
 
 
 def _first_of(table: Table, *names: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Scores of probes against speaker models."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -23,7 +23,10 @@ class Template(NamedTuple):
 
 @dataclass(frozen=True)
 class Scores:
-    """N trials, each of one probe against one model. A failed trial's value is NaN."""
+    """N trials, each of one probe against one model. A failed trial's value is NaN.
+
+    Presentation attacks are kept apart in ``attacks``, so they count in no other rate.
+    """
 
     values: Array  # (N,) float64
     probe: Array  # (N,) indices into probes
@@ -32,6 +35,7 @@ class Scores:
     models: Sequence[Template]
     source: str = "the scores"  # what messages call them
     all_impostors: bool = False  # whether every false claim counts, even beside strangers
+    attacks: Mapping[str, "Scores"] = field(default_factory=dict)  # by kind
 
     @classmethod
     def from_matrices(
@@ -49,6 +53,21 @@ class Scores:
             models += columns
         joined = np.concatenate(values), np.concatenate(probe), np.concatenate(model)
         return cls(*joined, probes, models, source)
+
+    @classmethod
+    def from_claims(cls, claims: Sequence[Template], values: Sequence[float], source: str) -> Self:
+        """Return one trial for each probe, against the model of the speaker that it claims."""
+        models = [claim._replace(id="") for claim in claims]
+        distinct = list(dict.fromkeys(models))
+        probe, model = np.arange(len(claims)), _positions(models, distinct).astype(np.intp)
+        return cls(np.array(values, float), probe, model, claims, distinct, source)
+
+    def scored(self) -> Self:
+        """Return the trials that did not fail."""
+        kept = ~np.isnan(self.values)
+        return replace(
+            self, values=self.values[kept], probe=self.probe[kept], model=self.model[kept]
+        )
 
     @cached_property
     def folds(self) -> list[str]:
@@ -111,6 +130,6 @@ class Scores:
         return bool((codes[1:] > codes[:-1]).all() or np.diff(np.sort(codes)).all())
 
 
-def _positions(items: Iterable[str], names: Sequence[str]) -> Array:
+def _positions(items: Iterable[Hashable], names: Sequence[Hashable]) -> Array:
     position = {name: index for index, name in enumerate(names)}
     return np.array([position[item] for item in items], dtype=np.int32)

@@ -1,33 +1,17 @@
-"""Results as rows of text, for the terminal and for the report."""
+"""Which tables results have, and what stands in their cells."""
 
-import io
-import re
-import sys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
 
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
-
+from asmlip.metrics.attacks import AttackRates
+from asmlip.metrics.formats import Cell, Numbers, ResultTable
 from asmlip.metrics.performance import Comparison, Performance
 from asmlip.metrics.rates import ErrorRates, Rate, Threshold
 
-Rows: TypeAlias = Sequence[Sequence[str]]
-"""A header, then rows."""
+INTERVAL = "95% interval"
+HEADLINES = ("identification", "verification", "hter", "failures", "attacks")
+"""The names of the tables that `headlines` may return."""
 
-TULIPS1 = {
-    "asm-td-shape": "72.9%",
-    "asm-td-intensity": "89.6%",
-    "asm-td": "91.7%",
-    "asm-ti-shape": "83.3%",
-    "asm-ti-intensity": "95.8%",
-    "asm-ti": "97.9%",
-}
-"""Rank-1 accuracy in Table 1 of Luettin, Thacker and Beet (1996), on 48 probes of Tulips1."""
-
-_INTERVAL = "95% interval"
-_ERROR_COLUMNS = (_INTERVAL, "False accepts", "False rejects")
+_ERROR_COLUMNS = (INTERVAL, "False accepts", "False rejects")
 _MEASURES = {"rank1": "rank-1", "eer": "EER", "hter": "HTER"}
 
 
@@ -47,56 +31,92 @@ def counts(rate: Rate | ErrorRates) -> str:
     return f"FA {counts(rate.far)}, FR {counts(rate.frr)}"
 
 
-def cells(rate: Rate | ErrorRates) -> list[str]:
-    return [percent(rate.value), interval(rate), counts(rate)]
+def percent_cell(share: float) -> Numbers:
+    return Numbers(percent(share), {"%": _points(share)})
 
 
-def headlines(systems: Mapping[str, Performance]) -> list[Rows]:
-    """Return one table for each of rank-1, EER, HTER and failures that the scores allow."""
-    rank1 = [["Identification", "Rank-1", _INTERVAL, "Right"]]
-    rank1 += [[label, *cells(p.rank1)] for label, p in systems.items() if p.rank1]
-    if any(row[0] in TULIPS1 for row in rank1):
-        rank1[0].append("Paper, on Tulips1")
-        rank1[1:] = [[*row, TULIPS1.get(row[0], "")] for row in rank1[1:]]
+def interval_cell(rate: Rate | ErrorRates) -> Numbers:
+    return Numbers(interval(rate), {"low": _points(rate.low), "high": _points(rate.high)})
+
+
+def counts_cell(rate: Rate | ErrorRates) -> Numbers:
+    if isinstance(rate, Rate):
+        return Numbers(counts(rate), {"count": rate.count, "total": rate.total})
+    accepts = {"false accepts": rate.far.count, "impostor trials": rate.far.total}
+    rejects = {"false rejects": rate.frr.count, "genuine trials": rate.frr.total}
+    return Numbers(counts(rate), accepts | rejects)
+
+
+def number_cell(value: float, form: str) -> Numbers:
+    return Numbers(format(value, form), {"": float(value)})
+
+
+def cells(rate: Rate | ErrorRates) -> list[Numbers]:
+    return [percent_cell(rate.value), interval_cell(rate), counts_cell(rate)]
+
+
+def headlines(systems: Mapping[str, Performance]) -> list[ResultTable]:
+    """Return a table for each of rank-1, EER, HTER, failures and attacks that the scores allow."""
     strangers = any(p.impostors == "strangers" for p in systems.values())
-    eer = [["Verification, strangers" if strangers else "Verification", "EER", *_ERROR_COLUMNS]]
-    eer += [[label, *_error_cells(p.eer)] for label, p in systems.items()]
-    hter = [["At the dev threshold", "HTER", *_ERROR_COLUMNS]]
-    hter += [[label, *_error_cells(p.hter)] for label, p in systems.items() if p.hter]
-    failed = [["Failures to acquire", "Rate", _INTERVAL, "Test probes"]]
-    if any(p.failed.count for p in systems.values()):
-        failed += [[label, *cells(p.failed)] for label, p in systems.items()]
-    return [rows for rows in (rank1, eer, hter, failed) if len(rows) > 1]
+    failures = any(p.failed.count for p in systems.values())
+    threshold = "dev" if any(p.hter for p in systems.values()) else "EER"
+    headers = [
+        ["Identification", "Rank-1", INTERVAL, "Right"],
+        ["Verification, strangers" if strangers else "Verification", "EER", *_ERROR_COLUMNS],
+        ["At the dev threshold", "HTER", *_ERROR_COLUMNS],
+        ["Failures to acquire", "Rate", INTERVAL, "Test probes"],
+        [f"Attacks, at the {threshold} threshold", "Kind", "IAPMR", INTERVAL, "Matched"],
+    ]
+    bodies: list[list[list[Cell]]] = [
+        [[label, *cells(p.rank1)] for label, p in systems.items() if p.rank1],
+        [[label, *_error_cells(p.eer)] for label, p in systems.items()],
+        [[label, *_error_cells(p.hter)] for label, p in systems.items() if p.hter],
+        [[label, *cells(p.failed)] for label, p in systems.items() if failures],
+        [
+            [label, kind, *cells(rate)]
+            for label, p in systems.items()
+            if p.attacks
+            for kind, rate in by_kind(p.attacks).items()
+        ],
+    ]
+    parts = zip(HEADLINES, headers, bodies, strict=True)
+    return [ResultTable(name, [header, *body]) for name, header, body in parts if body]
 
 
-def _error_cells(rate: ErrorRates) -> list[str]:
-    return [percent(rate.value), interval(rate), counts(rate.far), counts(rate.frr)]
+def by_kind(rates: AttackRates) -> Mapping[str, Rate]:
+    """Return the rows for attacks: each kind, then all together if there are several."""
+    return {**rates.kinds, "(all)": rates.pooled} if len(rates.kinds) > 1 else rates.kinds
 
 
-def paired(comparisons: Mapping[tuple[str, str], Sequence[Comparison]]) -> list[Rows]:
+def paired(comparisons: Mapping[tuple[str, str], Sequence[Comparison]]) -> list[ResultTable]:
     """Return the paired tests of the first system against each of the others."""
     if not comparisons:
         return []
     baseline = next(iter(comparisons))[0]
-    rows = [[f"Compared with {baseline}", "Measure", "Difference, points", "p, paired"]]
+    rows: list[list[Cell]] = [
+        [f"Compared with {baseline}", "Measure", "Difference, points", "p, paired"]
+    ]
     for (first, second), tests in comparisons.items():
         for test in tests if first == baseline else []:
-            points = f"{-100 * test.difference:+z.2f}"
-            rows.append([second, _MEASURES[test.measure], points, f"{test.p_value:.3g}"])
-    return [rows]
+            points = number_cell(_points(0 - test.difference), "+z.2f")
+            rows.append([second, _MEASURES[test.measure], points, number_cell(test.p_value, ".3g")])
+    return [ResultTable("paired", rows)]
 
 
-def details(performance: Performance, title: str = "Measure") -> Rows:
+def details(
+    performance: Performance, title: str = "Measure", name: str = "measures"
+) -> ResultTable:
     """Return every measure of one system."""
     p, far = performance, f"{100 * performance.far:g}%"
-    rows = [[title, "Value", _INTERVAL, "Counts"]]
+    rows: list[list[Cell]] = [[title, "Value", INTERVAL, "Counts"]]
+    at = f"at the {'HTER' if p.hter else 'EER'} threshold"
 
-    def add(name: str, value: Rate | ErrorRates | str) -> None:
-        rows.append([name, *([value, "", ""] if isinstance(value, str) else cells(value))])
+    def add(name: str, value: Rate | ErrorRates | Numbers) -> None:
+        rows.append([name, *([value, "", ""] if isinstance(value, Numbers) else cells(value))])
 
     def add_threshold(threshold: Threshold) -> None:
         for fold, value in threshold.items() if isinstance(threshold, dict) else [("", threshold)]:
-            add(f"  threshold, fold {fold}" if fold else "  threshold", f"{value:.6g}")
+            add(f"  threshold, fold {fold}" if fold else "  threshold", number_cell(value, ".6g"))
 
     for rank, rate in p.ranks.items():
         add(f"Rank-{rank}", rate)
@@ -107,39 +127,43 @@ def details(performance: Performance, title: str = "Measure") -> Rows:
         add("  FAR", p.hter.far)
         add("  FRR", p.hter.frr)
         add_threshold(p.hter.threshold)
+    if p.attacks:
+        add(f"IAPMR, attacks matched {at}", p.attacks.pooled)
+        for kind, rate in p.attacks.kinds.items():
+            add(f"  {kind}", rate)
     add(f"FRR at FAR ≤ {far}", p.at_far.frr)
     add("  FAR", p.at_far.far)
-    for name, open_set in (
-        (f"Open-set DIR at the {'HTER' if p.hter else 'EER'} threshold", p.open_set),
+    for label, open_set in (
+        (f"Open-set DIR {at}", p.open_set),
         (f"Open-set DIR at false alarms ≤ {far}", p.open_set_at_far),
     ):
         if open_set:
-            add(name, open_set.detection)
+            add(label, open_set.detection)
             add("  false alarms", open_set.false_alarms)
-    rows.append([f"Minimum DCF, prior {p.prior:g}", f"{p.min_dcf:.4f}", "", counts(p.at_min_dcf)])
-    add("Cllr, bits", f"{p.cllr:.4f}")
-    add("Minimum Cllr, bits", f"{p.min_cllr:.4f}")
+    cost = number_cell(p.min_dcf, ".4f")
+    rows.append([f"Minimum DCF, prior {p.prior:g}", cost, "", counts_cell(p.at_min_dcf)])
+    add("Cllr, bits", number_cell(p.cllr, ".4f"))
+    add("Minimum Cllr, bits", number_cell(p.min_cllr, ".4f"))
     add("Failures to acquire", p.failed)
-    return rows
+    return ResultTable(name, rows)
 
 
-def bob(rates: Mapping[str, ErrorRates]) -> Rows:
-    """Return what `bob_rates` found."""
+def bob(rates: Mapping[str, ErrorRates], iapmr: Rate | None) -> ResultTable:
+    """Return what `bob_rates` and `bob_iapmr` found."""
     names = {"eer": "EER", "test_eer": "Test EER", "hter": "HTER"}
-    rows = [["As in bob", "Value", _INTERVAL, "Counts", "Threshold"]]
+    rows: list[list[Cell]] = [["As in bob", "Value", INTERVAL, "Counts", "Threshold"]]
     for key, rate in rates.items():
-        rows.append([f"{names[key]}, all false claims", *cells(rate), f"{rate.threshold:.6g}"])
-    return rows
+        assert not isinstance(rate.threshold, dict)
+        threshold = number_cell(rate.threshold, ".6g")
+        rows.append([f"{names[key]}, all false claims", *cells(rate), threshold])
+    if iapmr:
+        rows.append(["IAPMR, all attacks", *cells(iapmr), rows[-1][-1]])
+    return ResultTable("bob", rows)
 
 
-def text(tables: Iterable[Rows]) -> str:
-    """Align each table's columns: names to the left, and figures to the right."""
-    output = io.StringIO()
-    # Without a limit to its width, rich neither wraps nor cuts a cell.
-    console = Console(file=output, width=sys.maxsize, force_terminal=False, force_jupyter=False)
-    for rows in tables:
-        table = Table.grid("", *(Column(justify="right") for _ in rows[0][1:]), padding=(0, 2))
-        for row in rows:
-            table.add_row(*(Text(re.sub(r"\s", " ", cell)) for cell in row))  # Text is not markup
-        console.print(table, "")
-    return "\n".join(line.rstrip() for line in output.getvalue().splitlines()).rstrip()
+def _error_cells(rate: ErrorRates) -> list[Cell]:
+    return [*cells(rate)[:2], counts_cell(rate.far), counts_cell(rate.frr)]
+
+
+def _points(share: float) -> float:
+    return round(100 * share, 6)

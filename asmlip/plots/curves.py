@@ -1,6 +1,7 @@
 """One line for each system: DET, ROC, EPC, CMC, and error against a setting.
 
-Each function takes {label: (x, y)} with rates as fractions, and the files to write.
+Each function takes {label: (x, y)} with rates as fractions, and any files to write, and returns
+its figure.
 """
 
 import math
@@ -12,6 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
@@ -20,13 +23,15 @@ from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened
 
 Curves: TypeAlias = Mapping[str, tuple[ArrayLike, ArrayLike]]
 
-_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)))
+# Only the lowest line is solid, so that it shows through the others where they run together.
+_DASHES = ((0, (4, 2.5)), (0, (1, 1.3)), (0, (5, 1.5, 1, 1.5)), (0, (2.5, 3.5)))
+_TIE_DASH = 4
 _MARKERS = "os^Dv"
 _FAR, _FRR = "False accept rate (%)", "False reject rate (%)"
 _PERCENT = FuncFormatter(lambda value, _: f"{100 * value:.6g}")
 
 
-def plot_det(curves: Curves, paths: Sequence[Path], *, trials: tuple[int, int]) -> None:
+def plot_det(curves: Curves, paths: Sequence[Path] = (), *, trials: tuple[int, int]) -> Figure:
     """Draw FRR against FAR on normal-deviate axes, given points by rising threshold.
 
     Such axes have no zero, so "0" is drawn a step below one error in ``trials``, the numbers of
@@ -37,14 +42,16 @@ def plot_det(curves: Curves, paths: Sequence[Path], *, trials: tuple[int, int]) 
         label: (ndtri(np.clip(far, zero[0], 0.9999)), ndtri(np.clip(frr, zero[1], 0.9999)))
         for label, (far, frr) in curves.items()
     }
-    with _chart(drawn, paths, _FAR, _FRR, drawstyle="steps-pre") as axes:
+    with _chart(drawn, paths, _FAR, _FRR, drawstyle="steps-pre") as (figure, axes):
         axes.axline((0, 0), slope=1, color="#bbbbbb", linewidth=0.6, zorder=1.8)
         for axis, least in zip((axes.xaxis, axes.yaxis), zero, strict=True):
             _mark_rates(axis, least, [0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4, 1e-6], ndtri)
         axes.set(xlim=(ndtri(zero[0]) - 0.1, 0.4), ylim=(ndtri(zero[1]) - 0.1, 0.4))
+        _mark_perfect(axes, curves, ndtri(zero), (6, 6))
+    return figure
 
 
-def plot_roc(curves: Curves, paths: Sequence[Path], *, impostor_trials: int) -> None:
+def plot_roc(curves: Curves, paths: Sequence[Path] = (), *, impostor_trials: int) -> Figure:
     """Draw the share of true claims accepted against FAR, from the points of `plot_det`."""
     zero = min(0.4 / impostor_trials, 0.04)
     drawn = {
@@ -52,17 +59,19 @@ def plot_roc(curves: Curves, paths: Sequence[Path], *, impostor_trials: int) -> 
         for label, (far, frr) in curves.items()
     }
     accepted = "True claims accepted (%)"
-    with _chart(drawn, paths, _FAR, accepted, drawstyle="steps-pre") as axes:
+    with _chart(drawn, paths, _FAR, accepted, drawstyle="steps-pre") as (figure, axes):
         _mark_rates(axes.xaxis, zero, [1, 0.1, 0.01, 1e-3, 1e-4, 1e-6], np.log10)
-        axes.set(xlim=(math.log10(zero) - 0.1, 0), ylim=(0, 1.02))
+        axes.set(xlim=(math.log10(zero) - 0.1, 0), ylim=(0, 1.03))
+        _mark_perfect(axes, curves, (math.log10(zero), 1), (6, -12))
         axes.yaxis.set_major_formatter(_PERCENT)
+    return figure
 
 
-def plot_cmc(curves: Curves, paths: Sequence[Path]) -> None:
+def plot_cmc(curves: Curves, paths: Sequence[Path] = ()) -> Figure:
     """Draw the share of probes whose speaker is within each rank."""
     ranks = max(np.size(x) for x, _ in curves.values())
     label = "Probes identified (%)"
-    with _chart(curves, paths, "Rank", label, markers=ranks <= 20) as axes:
+    with _chart(curves, paths, "Rank", label, markers=ranks <= 20) as (figure, axes):
         if ranks > 20:
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if ranks < 1000 else (1,)))
@@ -73,44 +82,80 @@ def plot_cmc(curves: Curves, paths: Sequence[Path]) -> None:
         lowest = min(axes.dataLim.ymin, 0.98)
         axes.set_ylim(lowest - (1 - lowest) / 20, 1 + (1 - lowest) / 20)
         axes.yaxis.set_major_formatter(_PERCENT)
+    return figure
 
 
-def plot_epc(curves: Curves, paths: Sequence[Path]) -> None:
+def plot_epc(curves: Curves, paths: Sequence[Path] = ()) -> Figure:
     """Draw the test HTER against the weight on FAR with which dev thresholds were chosen."""
-    plot_errors(curves, paths, x="Weight on FAR when choosing the dev threshold", y="Test HTER (%)")
+    return plot_errors(
+        curves, paths, x="Weight on FAR when choosing the dev threshold", y="Test HTER (%)"
+    )
 
 
-def plot_errors(curves: Curves, paths: Sequence[Path], *, x: str, y: str) -> None:
+def plot_errors(curves: Curves, paths: Sequence[Path] = (), *, x: str, y: str) -> Figure:
     """Draw an error rate against any setting, with the axis titles ``x`` and ``y``."""
     few = max(np.size(values) for values, _ in curves.values()) <= 20
-    with _chart(curves, paths, x, y, markers=few) as axes:
+    with _chart(curves, paths, x, y, markers=few) as (figure, axes):
         top = max(axes.dataLim.ymax, 0.01)
         axes.set_ylim(-top / 40, top * 1.05)
         axes.yaxis.set_major_formatter(_PERCENT)
+    return figure
 
 
 @contextmanager
 def _chart(
     curves: Curves, paths: Sequence[Path], x: str, y: str, *, markers: bool = False, **style: Any
-) -> Iterator[Axes]:
-    """Draw the lines, with a legend below that grows with their number."""
+) -> Iterator[tuple[Figure, Axes]]:
+    """Draw the lines, with a legend below that grows with their number.
+
+    Lines that are equal take turns along their way, and their markers are rings round each other.
+    """
     labels = [shortened(label, 48) for label in curves]
     columns = max(1, min(3, 48 // (max(map(len, labels)) + 7)))  # a line sample is 7 letters wide
-    with drawing(paths, COLUMN, 3.1 + 0.15 * math.ceil(len(labels) / columns)) as axes:
-        lines = []
-        for index, points in enumerate(curves.values()):
-            # Dashes differ from the start, so that a line shows through one that it equals.
-            dashes = _DASHES[index % len(_DASHES)]
-            marker = _MARKERS[index % len(_MARKERS)] if markers else ""
-            colour = COLOURS[index % len(COLOURS)]
-            lines += axes.plot(*points, color=colour, ls=dashes, marker=marker, ms=3, **style)
+    shapes = [_shape(*points) for points in curves.values()]
+    with drawing(paths, COLUMN, 3.1 + 0.15 * math.ceil(len(labels) / columns)) as figure:
+        axes, samples, solid = figure.add_subplot(), [], len(set(shapes)) == len(shapes)
+        for index, (points, shape) in enumerate(zip(curves.values(), shapes, strict=True)):
+            look: dict[str, Any] = {
+                "color": COLOURS[index % len(COLOURS)],
+                "linestyle": "-" if solid and not index else _DASHES[(index - 1) % len(_DASHES)],
+                "marker": _MARKERS[index % len(_MARKERS)] if markers else "",
+                "markersize": 3,
+            }
+            turn, tied = shapes[:index].count(shape), shapes.count(shape)
+            if tied > 1:
+                look |= {"linestyle": "-", "markerfacecolor": "none", "markersize": 3 + 1.8 * turn}
+            samples.append(Line2D([], [], **look))
+            if tied > 1:
+                look["linestyle"] = (_TIE_DASH * (tied - turn), (_TIE_DASH, _TIE_DASH * (tied - 1)))
+                look["zorder"] = 1.9  # together they are solid
+            axes.plot(*points, **look, **style)
         axes.set(xlabel=x, ylabel=y)
         axes.grid()
-        axes.figure.legend(
-            lines, labels, loc="outside lower center", ncols=columns,
+        figure.legend(
+            samples, labels, loc="outside lower center", ncols=columns,
             handlelength=2.6, columnspacing=1.2, labelspacing=0.4,
         )  # fmt: skip
-        yield axes
+        yield figure, axes
+
+
+def _shape(x: ArrayLike, y: ArrayLike) -> bytes:
+    """Return what is the same for two lines that look the same: the points at which they turn."""
+    points = np.c_[x, y].astype(float)
+    points = points[np.r_[True, np.diff(points, axis=0).any(axis=1)]]
+    on_a_straight = (points[2:] == points[:-2]).any(axis=1) & (points[2:] == points[1:-1]).any(
+        axis=1
+    )
+    return np.delete(points, np.flatnonzero(on_a_straight) + 1, axis=0).tobytes()
+
+
+def _mark_perfect(axes: Axes, curves: Curves, corner: Any, offset: tuple[int, int]) -> None:
+    """Point out the corner that a curve without errors reaches, since it runs along the edges."""
+    perfect = [label for label, (far, frr) in curves.items() if not np.add(far, frr).all()]
+    if perfect:
+        names = shortened(", ".join(perfect), 36)
+        axes.plot(*corner, "*", color="#222222", markersize=8, clip_on=False, zorder=3)
+        axes.annotate(f"No errors: {names}", corner, offset, textcoords="offset points", size=7)
 
 
 def _mark_rates(axis: Axis, zero: float, rates: Sequence[float], scale: Any) -> None:

@@ -1,5 +1,6 @@
-"""The look of every result figure, and saving one as PDF, SVG or PNG."""
+"""The look of every figure, wherever it is saved or shown."""
 
+import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from asmlip.plots.saving import save_figure
@@ -42,17 +42,43 @@ _STYLE: dict[Any, Any] = {
 _FOR_PDF: dict[Any, Any] = {"font.sans-serif": ["STIXGeneral"]}
 
 
+class StyledFigure(Figure):
+    """A figure that keeps its style when it is saved later, and that a notebook shows."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=130)
+        return picture.getvalue()
+
+
 @contextmanager
-def drawing(paths: Sequence[Path], width: float, height: float) -> Iterator[Axes]:
-    """Give axes in a figure of a size in inches, then save it to each path, by its suffix."""
+def styled() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
-        figure = Figure((width, height), layout="constrained")
-        yield figure.add_subplot()
+        yield
+
+
+@contextmanager
+def drawing(
+    paths: Sequence[Path],
+    width: float,
+    height: float,
+    *,
+    layout: Any = "constrained",
+    **options: Any,
+) -> Iterator[Figure]:
+    """Give a figure of a size in inches, then save it to each path with `save_figure`'s options."""
+    with styled():
+        figure = StyledFigure((width, height), layout=layout)
+        yield figure
         for path in paths:
             font = _FOR_PDF if path.suffix == ".pdf" else {}
             with matplotlib.rc_context(font):
-                save_figure(figure, path)
+                save_figure(figure, path, **options)
 
 
 def shortened(text: str, most: int) -> str:

@@ -1,70 +1,210 @@
-"""Pictures of the lip model: figures 1 and 2 of Luettin's paper."""
+"""The modes of a lip model or of a corpus: figures 1 and 2 of Luettin's paper.
 
+Each function returns its figure, and saves it if it is given a path. Only an earlier figure is
+replaced, unless ``force`` is given.
+"""
+
+import base64
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypeAlias
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
 
 from asmlip.arrays import Array
-from asmlip.io.outputs import check_output
-from asmlip.lips import LipModel
+from asmlip.errors import InputError
+from asmlip.io import write_video
+from asmlip.io.files import replacing
+from asmlip.lips import LipModel, Modes, load_lips
+from asmlip.lips.pca import PCA
 from asmlip.lips.profiles import profile_points
 from asmlip.lips.sampling import grid
 from asmlip.lips.shape import INNER, OUTER, from_rows
+from asmlip.plots.figure import drawing
 from asmlip.plots.overlays import INNER_COLOUR, OUTER_COLOUR, draw_mouth
-from asmlip.plots.saving import FIGURE, save_figure
+from asmlip.plots.saving import ANIMATIONS, MARK, figure_paths
 
-__all__ = ["draw_mouth", "plot_modes", "plot_profiles"]
+__all__ = ["animate_mode", "draw_mouth", "plot_modes", "plot_profiles"]
+
+Kind: TypeAlias = Literal["shape", "profile"]
 
 _SPREADS = {"−2 s.d.": -2, "mean": 0, "+2 s.d.": 2}
+_MODES_SHOWN = 6
+_STEPS, _RATE = 20, 20  # of an animation from one end to the other, and a second
 
 
-def plot_modes(lips: LipModel, path: Path | str, *, force: bool = False) -> None:
-    """Draw the first six shape modes at ±2 standard deviations."""
-    check_output(Path(path), FIGURE, force=force)
-    figure, panels = _panels(6, "Shape mode")
-    pca = lips.shape.pca
-    for (row, mode), panel in np.ndenumerate(panels):
-        spread = list(_SPREADS.values())[row]
-        shape = from_rows(pca.mean + spread * pca.deviations[mode] * pca.modes[mode])
-        panel.fill(shape[OUTER].real, shape[OUTER].imag, fc="#f3dcd6", ec="#b5402f")
-        panel.fill(shape[INNER].real, shape[INNER].imag, fc="white", ec="#b5402f")
-        panel.plot(shape.real, shape.imag, ".", color="#5c1d14", markersize=2)
-    save_figure(figure, Path(path), dpi=130)
+def plot_modes(
+    lips: LipModel | Modes | None = None, path: Path | str | None = None, *, force: bool = False
+) -> Figure:
+    """Draw the first six shape modes at ±2 standard deviations.
+
+    ``lips`` is a corpus's `shape_modes`, a lip model, or None for the one that ships.
+    """
+    return _grid(_Painter.of(lips, "shape"), figure_paths(path, force=force))
 
 
-def plot_profiles(lips: LipModel, path: Path | str, *, force: bool = False) -> None:
-    """Draw the mean shape filled in from the mean profile, and from six modes at ±2 deviations."""
-    check_output(Path(path), FIGURE, force=force)
-    figure, panels = _panels(6, "Profile mode")
-    pca, shape = lips.profiles, lips.shape.mean
+def plot_profiles(
+    lips: LipModel | Modes | None = None, path: Path | str | None = None, *, force: bool = False
+) -> Figure:
+    """Draw the mean shape filled in from the mean profile, and from six modes at ±2 deviations.
+
+    ``lips`` is a corpus's `profile_modes`, a lip model, or None for the one that ships.
+    """
+    return _grid(_Painter.of(lips, "profile"), figure_paths(path, force=force))
+
+
+@dataclass(frozen=True)
+class Animation:
+    """Pictures that loop, which a notebook plays."""
+
+    frames: Array  # (T, H, W, 3) uint8
+
+    def gif(self) -> bytes:
+        pictures, content = [Image.fromarray(frame) for frame in self.frames], io.BytesIO()
+        palette = pictures[0].quantize()
+        first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
+        options = {"duration": 1000 / _RATE, "loop": 0, "comment": MARK, "optimize": False}
+        first.save(content, "GIF", save_all=True, append_images=rest, **options)
+        return content.getvalue()
+
+    def __repr__(self) -> str:
+        return f"<Animation of {len(self.frames)} frames>"
+
+    def _repr_html_(self) -> str:
+        source = base64.b64encode(self.gif()).decode()
+        return f'<img src="data:image/gif;base64,{source}" alt="A mode of the lips">'
+
+
+def animate_mode(
+    lips: LipModel | Modes | None = None,
+    path: Path | str | None = None,
+    *,
+    mode: int = 1,
+    kind: Kind | None = None,
+    force: bool = False,
+) -> Animation:
+    """Swing one mode, numbered from 1, between ±2 deviations, for a ``.gif`` or ``.mp4`` file.
+
+    ``kind`` chooses a lip model's shape modes, as by default, or its profile modes.
+    """
+    paths = figure_paths(path, force=force, suffixes=ANIMATIONS)
+    painter = _Painter.of(lips, kind or (lips.kind if isinstance(lips, Modes) else "shape"))
+    if not 1 <= mode <= len(painter.pca.modes):
+        raise InputError(f"mode must be from 1 to {len(painter.pca.modes)}, not {mode}.")
+    frames = []
+    with drawing((), 3.2, 3, layout=None) as figure:
+        figure.set_dpi(120)
+        canvas, panel = FigureCanvasAgg(figure), figure.add_axes((0, 0.08, 1, 0.76))
+        _frame(panel)
+        panel.set_axis_off()
+        figure.suptitle(painter.title(mode - 1), fontsize=11)
+        caption = figure.text(0.5, 0.03, "", ha="center", fontsize=11)
+        for spread in -2 * np.cos(np.linspace(0, np.pi, _STEPS + 1)):
+            for artist in (*panel.patches, *panel.lines, *panel.images):
+                artist.remove()
+            painter.draw(panel, mode - 1, spread)
+            caption.set_text(f"{spread:+z.1f} s.d.".replace("-", "−"))
+            canvas.draw()
+            frames.append(np.array(canvas.buffer_rgba())[..., :3])
+    animation = Animation(np.array([*frames, *frames[-2:0:-1]]))
+    for file in paths:
+        if file.suffix.lower() == ".gif":
+            with replacing(file, private=False) as draft:
+                draft.write_bytes(animation.gif())
+        else:
+            write_video(file, animation.frames, rate=_RATE, comment=MARK)
+    return animation
+
+
+def draw_lips(panel: Axes, shape: Array) -> None:
+    """Draw (40,) points as a pair of lips."""
+    panel.fill(shape[OUTER].real, shape[OUTER].imag, fc="#f3dcd6", ec="#b5402f")
+    panel.fill(shape[INNER].real, shape[INNER].imag, fc="white", ec="#b5402f")
+
+
+@dataclass(frozen=True)
+class _Painter:
+    """Draws the modes of one PCA, given a function that draws one of its rows."""
+
+    kind: Kind
+    pca: PCA
+    draw_row: Callable[[Axes, Array], None]
+    corpus: Modes | None
+
+    @classmethod
+    def of(cls, lips: LipModel | Modes | None, kind: Kind) -> "_Painter":
+        if kind not in ("shape", "profile"):
+            raise InputError(f"kind is shape or profile, not {kind!r}.")
+        if isinstance(lips, Modes):
+            if lips.kind != kind:
+                raise InputError(f"These are {lips.kind} modes. Pass those of {kind}_modes.")
+            pca, shape, corpus = lips.pca, lips.mean_shape, lips
+        else:
+            lips = lips or load_lips()
+            pca = lips.shape.pca if kind == "shape" else lips.profiles
+            shape, corpus = lips.shape.mean, None
+        return cls(kind, pca, _draw_shape if kind == "shape" else _profile_drawer(shape), corpus)
+
+    def title(self, mode: int) -> str:
+        share = f"\n{self.corpus.shares[mode]:.1%} of variance" if self.corpus else ""
+        return f"{self.kind.capitalize()} mode {mode + 1}{share}"
+
+    def draw(self, panel: Axes, mode: int, spread: float) -> None:
+        pca = self.pca
+        self.draw_row(panel, pca.mean + spread * pca.deviations[mode] * pca.modes[mode])
+
+
+def _draw_shape(panel: Axes, row: Array) -> None:
+    shape = from_rows(row)
+    draw_lips(panel, shape)
+    panel.plot(shape.real, shape.imag, ".", color="#5c1d14", markersize=2)
+
+
+def _profile_drawer(shape: Array) -> Callable[[Axes, Array], None]:
     # Profiles cross and leave gaps, so a pixel is the weighted mean of the samples near it.
-    apart = grid(80, 130)[..., None] / 100 - profile_points(shape).ravel()
+    apart = grid(100, 130)[..., None] / 100 - profile_points(shape).ravel()
     weights = np.exp(-0.5 * np.minimum((apart.real / 0.06) ** 2 + (apart.imag / 0.02) ** 2, 60))
     weights /= weights.sum(axis=-1, keepdims=True)
-    style = {"cmap": "gray", "vmin": -2.5, "vmax": 2, "extent": (-0.65, 0.65, 0.4, -0.4)}
-    for (row, mode), panel in np.ndenumerate(panels):
-        spread = list(_SPREADS.values())[row]
-        levels = weights @ (pca.mean + spread * pca.deviations[mode] * pca.modes[mode])
-        edge = profile_points(shape)[OUTER, -1]
+    edge = profile_points(shape)[OUTER, -1]
+
+    def draw(panel: Axes, row: Array) -> None:
         [outline] = panel.fill(edge.real, edge.imag, fill=False, lw=0)
-        panel.imshow(levels, interpolation="bilinear", **style).set_clip_path(outline)
+        panel.imshow(
+            weights @ row.astype(weights.dtype), cmap="gray", vmin=-2.5, vmax=2,
+            extent=(-0.65, 0.65, 0.5, -0.5), interpolation="bilinear",
+        ).set_clip_path(outline)  # fmt: skip
         for ring, colour in ((OUTER, OUTER_COLOUR), (INNER, INNER_COLOUR)):
             panel.fill(shape[ring].real, shape[ring].imag, fill=False, ec=colour, lw=0.3)
-    save_figure(figure, Path(path), dpi=130)
+
+    return draw
 
 
-def _panels(modes: int, title: str) -> tuple[Any, Array]:
-    from matplotlib.figure import Figure
+def _grid(painter: _Painter, paths: list[Path]) -> Figure:
+    modes = min(_MODES_SHOWN, len(painter.pca.modes))
+    width, height, heading = 0.36 + 1.64 * modes, 3.9, 0.31
+    if painter.corpus:
+        height, heading = height + 0.2, heading + 0.2
+    margins = {"left": 0.36 / width, "right": 0.995, "top": 1 - heading / height, "bottom": 0.01}
+    with drawing(paths, width, height, layout=None, dpi=130) as figure:
+        panels = figure.subplots(
+            len(_SPREADS), modes, squeeze=False, gridspec_kw=margins | {"wspace": 0, "hspace": 0}
+        )
+        for (label, spread), row in zip(_SPREADS.items(), panels, strict=True):
+            row[0].set_ylabel(label, fontsize=11)
+            for mode, panel in enumerate(row):
+                _frame(panel)
+                painter.draw(panel, mode, spread)
+        for mode, panel in enumerate(panels[0]):
+            panel.set_title(painter.title(mode), fontsize=11)
+    return figure
 
-    figure = Figure(figsize=(1.7 * modes, 3.9))
-    layout = {"left": 0.035, "right": 0.995, "top": 0.92, "bottom": 0.01, "wspace": 0, "hspace": 0}
-    panels = figure.subplots(len(_SPREADS), modes, squeeze=False, gridspec_kw=layout)
-    for panel in panels.flat:
-        panel.set(xlim=(-0.65, 0.65), ylim=(0.48, -0.44), aspect="equal", xticks=[], yticks=[])
-        panel.spines[:].set_visible(False)
-    for mode, panel in enumerate(panels[0], 1):
-        panel.set_title(f"{title} {mode}", fontsize=11)
-    for label, panel in zip(_SPREADS, panels[:, 0], strict=True):
-        panel.set_ylabel(label, fontsize=11)
-    return figure, panels
+
+def _frame(panel: Axes) -> None:
+    panel.set(xlim=(-0.65, 0.65), ylim=(0.48, -0.44), aspect="equal", xticks=[], yticks=[])
+    panel.spines[:].set_visible(False)

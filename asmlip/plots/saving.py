@@ -1,11 +1,12 @@
 """Saving a figure with a mark that says it is ours, so that only such files are ever replaced."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from asmlip.errors import InputError
 from asmlip.io.files import replacing
-from asmlip.io.outputs import marked
+from asmlip.io.outputs import check_output, marked
 
 MARK = "asmlip figure"
 FIGURE = marked("a figure", MARK.encode())
@@ -18,11 +19,32 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     ".jpg": {"pil_kwargs": {"comment": MARK}},
     ".jpeg": {"pil_kwargs": {"comment": MARK}},
 }
+PICTURES, ANIMATIONS = tuple(_OPTIONS), (".gif", ".mp4")
 
 
-def save_figure(figure: Any, path: Path, **options: Any) -> None:
+def figure_paths(
+    path: Path | str | None,
+    *,
+    force: bool,
+    inputs: Iterable[Path] = (),
+    suffixes: Sequence[str] = PICTURES,
+) -> list[Path]:
+    """Return the path to save to, if there is one. Refuse a bad one before any work."""
+    if path is None:
+        return []
+    check_output(Path(path), FIGURE, force=force, inputs=inputs)
+    _check_suffix(Path(path), suffixes)
+    return [Path(path)]
+
+
+def save_figure(figure: Any, path: Path, *, private: bool = False, **options: Any) -> None:
     """Save a matplotlib figure in the format of the path's suffix."""
-    if (marking := _OPTIONS.get(path.suffix.lower())) is None:
-        raise InputError(f"{path}: a figure's name must end in .png, .pdf, .svg, .jpg or .eps.")
-    with replacing(path, private=False) as draft:
-        figure.savefig(draft, **marking, **options)
+    _check_suffix(path, PICTURES)
+    with replacing(path, private=private) as draft:
+        figure.savefig(draft, **_OPTIONS[path.suffix.lower()], **options)
+
+
+def _check_suffix(path: Path, suffixes: Sequence[str]) -> None:
+    if path.suffix.lower() not in suffixes:
+        listed = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        raise InputError(f"{path}: this figure's name must end in {listed}.")

@@ -1,11 +1,14 @@
-"""One system's scores: their distributions, and who is taken for whom."""
+"""Systems' scores: their distributions, and who is taken for whom."""
 
 import math
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
 
 from asmlip.arrays import Array
 from asmlip.plots.figure import COLOURS, COLUMN, drawing, shortened
@@ -15,35 +18,42 @@ _MOST_NAMED = 40
 _MOST_NUMBERED = 16
 
 
-def plot_distributions(
-    edges: Array,
-    genuine: Array,
-    impostor: Array,
-    paths: Sequence[Path],
-    *,
-    thresholds: Mapping[str, Sequence[float]],
-    title: str,
-) -> None:
-    """Draw the shares (B,) of genuine and of impostor trials between the bins' ``edges`` (B + 1,).
+class Histogram(NamedTuple):
+    """Systems' scores in B bins."""
 
-    ``thresholds`` maps a legend label to its values. Those that are not finite are left out.
-    """
-    with drawing(paths, COLUMN, 2.3 + 0.08 * len(thresholds)) as axes:
-        axes.stairs(100 * genuine, edges, fill=True, color=COLOURS[0], alpha=0.6, label="Genuine")
-        axes.stairs(100 * impostor, edges, fill=True, color=COLOURS[1], alpha=0.6, label="Impostor")
-        for (label, values), dashes in zip(thresholds.items(), cycle(_THRESHOLD_DASHES)):
-            for index, value in enumerate(filter(math.isfinite, values)):
-                name = "" if index else shortened(label, 28)
-                axes.axvline(value, color="#222222", linewidth=0.8, linestyle=dashes, label=name)
-        axes.autoscale(axis="x")
-        axes.set(xlabel="Score", ylabel="Trials (%)", title=shortened(title, 42))
-        axes.locator_params(nbins=5)
-        axes.figure.legend(loc="outside lower center", ncols=2, columnspacing=1.2)
+    edges: Array  # (B + 1,)
+    shares: Mapping[str, Array]  # (B,) of each kind of trial, by its label in the legend
+    thresholds: Mapping[str, Sequence[float]]  # likewise. Those that are not finite are left out.
+
+
+def plot_distributions(
+    systems: Mapping[str, Histogram], paths: Sequence[Path] = (), *, x: str = "Score"
+) -> Figure:
+    """Draw a panel for each system, since scores have scales of their own."""
+    across = 1 if len(systems) < 4 else 2
+    down, lines = math.ceil(len(systems) / across), max(len(h.thresholds) for h in systems.values())
+    with drawing(paths, COLUMN * across, 0.8 + 1.5 * down + 0.08 * lines) as figure:
+        legend: dict[str, Artist] = {}
+        for at, (title, (edges, shares, thresholds)) in enumerate(systems.items(), 1):
+            axes = figure.add_subplot(down, across, at)
+            for (label, values), colour in zip(shares.items(), COLOURS, strict=False):
+                legend[label] = axes.stairs(100 * values, edges, fill=True, color=colour, alpha=0.6)
+            for (label, places), dashes in zip(thresholds.items(), cycle(_THRESHOLD_DASHES)):
+                for place in filter(math.isfinite, places):
+                    line = axes.axvline(place, color="#222222", linewidth=0.8, linestyle=dashes)
+                    legend[shortened(label, 28)] = line
+            axes.autoscale(axis="x")
+            axes.set(xlabel=x, ylabel="Trials (%)", title=shortened(title, 42))
+            axes.locator_params(nbins=5)
+        figure.legend(
+            legend.values(), legend, loc="outside lower center", ncols=3, columnspacing=1.2
+        )
+    return figure
 
 
 def plot_confusion(
-    counts: Array, speakers: Sequence[str], paths: Sequence[Path], *, title: str
-) -> None:
+    counts: Array, speakers: Sequence[str], paths: Sequence[Path] = (), *, title: str
+) -> Figure:
     """Draw how often each speaker, a row, got each name. A further column counts failed probes.
 
     Right names are blue and others red, by their share of the row. Up to 16 speakers' cells show
@@ -58,7 +68,8 @@ def plot_confusion(
     colours = 1 - strength[..., None] * (1 - ink)
     side = 5.0 if 24 < size <= _MOST_NAMED else COLUMN
     font = 7 if size <= _MOST_NUMBERED else 6
-    with drawing(paths, side, side) as axes:
+    with drawing(paths, side, side) as figure:
+        axes = figure.add_subplot()
         axes.imshow(colours, interpolation="none")
         if size <= _MOST_NUMBERED:
             digits = 5.5 if counts.max() > 99 or size > 12 else font
@@ -77,3 +88,4 @@ def plot_confusion(
         axes.tick_params(length=2, labelsize=font)
         axes.spines[:].set(visible=True, color="#999999")
         axes.set(xlabel="Name given", ylabel="Speaker", title=shortened(title, 36))
+    return figure

@@ -110,8 +110,8 @@ def check_clip(source: str, recording: Recording, *, stored: bool = False) -> Ch
         cause = _refusal(recording, moving) or (None if stored else _photographs(recording))
         if not cause:
             usable = _outside_long_pauses(moving)
-    else:
-        cause = _too_short(len(recording))
+    else:  # a single vector describes a whole clip
+        cause = None if len(recording) == 1 else _too_short(len(recording))
     return CheckedClip(source, recording, usable, cause and f"{source}: {cause}")
 
 

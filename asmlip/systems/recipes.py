@@ -4,13 +4,15 @@ Each step starts from the model of the step before and re-estimates only what it
 it does not name stays as it was, and so is tied.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import hmm
 from asmlip.arrays import Array
 
 Clips: TypeAlias = Sequence[Array]
+
+_ITERATIONS = 10
 
 
 def td_word_models(words: Sequence[Clips], *, states: int, mixtures: int) -> list[hmm.HMM]:
@@ -40,6 +42,13 @@ def ti_speaker_model(world: hmm.HMM, clips: Clips) -> hmm.HMM:
     return _re_estimate(world, [clips], "means", "weights", "transitions")[0]
 
 
+def speaker_history(
+    parents: Sequence[hmm.HMM], words: Sequence[Clips], update: Iterable[str]
+) -> Array:
+    """Return the log-likelihoods (iterations + 1, words) of a recipe's last step, start to end."""
+    return hmm.baum_welch(parents, words, update=update, iterations=_ITERATIONS + 1).log_likelihoods
+
+
 def _global_model(clips: Clips, states: int, mixtures: int) -> hmm.HMM:
     """Linear segmentation, segmental k-means with Viterbi alignment, Baum-Welch (section 3)."""
     first = hmm.initialise(clips, states=states, mixtures=mixtures, tied_variances=True)
@@ -50,4 +59,4 @@ def _re_estimate(
     parents: hmm.HMM | Sequence[hmm.HMM], data: Sequence[Clips], *update: str
 ) -> list[hmm.HMM]:
     tie = {"variances"}.intersection(update)
-    return hmm.baum_welch(parents, data, update=update, tie=tie).models
+    return hmm.baum_welch(parents, data, update=update, tie=tie, iterations=_ITERATIONS).models

@@ -52,13 +52,18 @@ def values_a_frame(recording: Recording) -> int:
 
 
 def read_feature_file(
-    clip: Clip, lips: LipModel | None = None, *, landmarks: Mapping[int, Array] | None = None
+    clip: Clip,
+    lips: LipModel | None = None,
+    *,
+    landmarks: Mapping[int, Array] | None = None,
+    vector: bool = False,
 ) -> FeatureFile:
     """Read a ``.npy`` file, or any other as HTK's. It stands in for `read_mouth`.
 
     ``start`` and ``end`` go by an HTK file's own period, and by the clip's rate for ``.npy``.
+    With ``vector``, a 1-D array is one frame.
     """
-    features, rate = _read(clip)
+    features, rate = _read(clip, vector)
     first, last = (math.ceil(time * rate - 0.5 - 1e-6) for time in (clip.start or 0, clip.end or 0))
     part = features[first : None if clip.end is None else last]
     if not part.size:
@@ -77,7 +82,7 @@ def read_feature_file(
     return FeatureFile(part, feature_fingerprints(part))
 
 
-def _read(clip: Clip) -> tuple[Array, float]:
+def _read(clip: Clip, vector: bool) -> tuple[Array, float]:
     path, rate = clip.path, clip.fps or FRAME_RATE
     if not clip.content and path.suffix.lower() != ".npy":
         open_file(path).close()
@@ -89,10 +94,14 @@ def _read(clip: Clip) -> tuple[Array, float]:
         features = np.array(list(clip.content.open(path)))
     else:
         features = load_array(clip, ".npy")
+    if vector and features.ndim == 1:
+        features = features[None]
     if features.ndim != 2 or features.dtype.kind not in "fiub":
         raise InputError(
             f"{path}: features are real numbers of shape (frames, dimensions), "
             f"not {features.dtype} of shape {features.shape}."
+            + " For one vector a clip, use the system cosine."
+            * (features.ndim == 1)
         )
     return features, rate
 

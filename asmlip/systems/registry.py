@@ -7,6 +7,7 @@ from typing import Any
 from asmlip.errors import InputError
 from asmlip.systems.base import System
 from asmlip.systems.chan import TopChi2, TopKDA, TopLDA
+from asmlip.systems.cosine import Cosine
 from asmlip.systems.default import Default
 from asmlip.systems.features import FeaturesTD, FeaturesTI
 from asmlip.systems.locp_hmm import LocpHmmTD, LocpHmmTI
@@ -30,6 +31,7 @@ _SYSTEMS: dict[str, System] = {
     "locp-hmm-ti": LocpHmmTI(),
     "features-td": FeaturesTD(),
     "features-ti": FeaturesTI(),
+    "cosine": Cosine(),
 }
 _FIXED_BY_NAME = ("parts", "code")
 

@@ -96,6 +96,21 @@ class SequenceSystem(System):
             for word in model["words"].tolist()
         }
 
+    def training_curves(
+        self, shared: Arrays, model: Arrays, samples: Sequence[Sample]
+    ) -> dict[str | None, Array]:
+        """Train a speaker again, and return each word's log-likelihoods per frame, by iteration."""
+        words, trained = self._frames_by_word(shared, samples), self.hmms(shared, model)
+        parents = [_parent(shared, word) for word in words]
+        update = set(self._speaker_parameters) - {"end"}
+        history = recipes.speaker_history(parents, list(words.values()), update)
+        return {
+            word or None: curve / sum(map(len, clips))
+            for (word, clips), curve in zip(words.items(), history.T, strict=True)
+            # A subclass that trains speakers in another way gets no curve, and not a false one.
+            if np.isclose(curve[-1], _forward(trained[word or None], clips), rtol=1e-6)
+        }
+
     @abstractmethod
     def _train_parents(self, words: Sequence[recipes.Clips]) -> list[hmm.HMM]: ...
 
@@ -157,6 +172,10 @@ class TextIndependent(SequenceSystem):
         self, parents: Sequence[hmm.HMM], words: Sequence[recipes.Clips]
     ) -> list[hmm.HMM]:
         return [recipes.ti_speaker_model(parents[0], words[0])]
+
+
+def _forward(model: hmm.HMM, clips: recipes.Clips) -> float:
+    return sum(hmm.posteriors(model, clip).log_likelihood for clip in clips)
 
 
 def _pack(

@@ -20,6 +20,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def run(folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(SCRIPTS)
+
     def run(script, *words):
         common = [folder / "p.csv", "--out", tmp_path, "--cache", folder / "cache", "--jobs", 1]
         monkeypatch.setattr(sys, "argv", [script, *map(str, common), *words])

@@ -1,6 +1,6 @@
 import pytest
 
-from asmlip.metrics.tables import text
+from asmlip.metrics.formats import text
 
 
 def test_names_go_left_and_figures_right_by_their_width_on_screen():

@@ -12,7 +12,7 @@ import jinja2
 from PIL import Image
 
 from asmlip.errors import InputError
-from asmlip.evaluation.answers import answer_tables
+from asmlip.evaluation.columns import system_named
 from asmlip.evaluation.extraction import CachedClip, Extracted
 from asmlip.evaluation.protocol import Protocol
 from asmlip.evaluation.report.figures import draw_figures
@@ -23,21 +23,19 @@ from asmlip.io.files import replacing
 from asmlip.lips import Mouth
 from asmlip.metrics import tables
 from asmlip.plots.lips import draw_mouth
-from asmlip.systems import System, make_system
+from asmlip.systems import System
 
 
 def write_report(
     path: Path,
     evaluation: Evaluation,
-    protocol: Protocol,
+    protocols: Mapping[str, Protocol],
     systems: Mapping[str, System],
     features: Mapping[str, Extracted],
     jobs: int | None,
 ) -> None:
     """Write the report, and its figures as files in ``figures`` beside it."""
     drawings = draw_figures(evaluation.systems, evaluation.answers, path.parent / "figures", jobs)
-    probes = {(row.fold, row.id): row for row in protocol.rows if row.role == "test"}
-    enrolled = {fold.name: fold.enrolled for fold in protocol.folds}
 
     @functools.cache
     def strip(label: str, clip: Clip) -> str | None:
@@ -50,6 +48,8 @@ def write_report(
         return _embedded(buffer.getvalue(), "jpeg")
 
     def errors(label: str) -> list[dict[str, object]]:
+        probes = {(row.fold, row.id): row for row in protocols[label].rows if row.role == "test"}
+        enrolled = {fold.name: fold.enrolled for fold in protocols[label].folds}
         shown: list[dict[str, object]] = []
         for mistake in worst_mistakes(evaluation.systems[label]):
             probe = probes[mistake.probe.fold, mistake.probe.id]
@@ -68,9 +68,9 @@ def write_report(
     )
     page = environment.get_template("report.html").render(
         evaluation=evaluation,
-        protocol=protocol,
+        protocol=next(iter(protocols.values())),
         tables=tables,
-        answers=answer_tables(evaluation.answers),
+        named={table.name: table for table in evaluation.tables()},
         figures=[
             {**vars(drawing), "source": _embedded(drawing.paths[0].read_bytes(), "svg+xml")}
             for drawing in drawings
@@ -91,7 +91,7 @@ def _command(evaluation: Evaluation, systems: Mapping[str, System], out: Path) -
     settings = evaluation.settings
     cohort = all(system.cohort for system in systems.values())
     try:
-        named = {label: make_system(label) for label in systems}
+        named = {label: system_named(label) for label in systems}
     except InputError:
         return None
     if cohort:

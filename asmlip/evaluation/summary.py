@@ -1,0 +1,49 @@
+"""An evaluation's result in plain sentences."""
+
+from collections.abc import Mapping, Sequence
+
+from asmlip.metrics import Comparison, Performance
+
+_CHANCE = 0.05
+
+
+def summary(
+    systems: Mapping[str, Performance], comparisons: Mapping[tuple[str, str], Sequence[Comparison]]
+) -> str:
+    """Say which system did best, how well, and whether its lead over the next may be chance."""
+
+    def standing(label: str) -> tuple[float, float]:
+        rank1 = systems[label].rank1
+        return -(rank1.value if rank1 else 0), systems[label].decisions.value
+
+    best, *others = sorted(systems, key=standing)
+    found, rank1 = systems[best], systems[best].rank1
+    assert rank1
+    sentences = [
+        f"{best} put the right speaker first for {rank1.count} of {rank1.total} test clips "
+        f"({_share(rank1.value)}), choosing among {_count(len(found.cmc))}.",
+        f"Checking claims, it accepted {_share(found.decisions.far.value)} of the false ones and "
+        f"rejected {_share(found.decisions.frr.value)} of the true ones, at a threshold chosen on "
+        f"{'the dev clips' if found.hter else 'these same clips'}.",
+    ]
+    if others and standing(others[0]) == standing(best):
+        tied = [label for label in others if standing(label) == standing(best)]
+        sentences.append(f"{', '.join(tied)} did just as well.")
+    elif others:
+        tests = comparisons.get((best, others[0])) or comparisons[others[0], best]
+        # The test is of the measure that decided the order.
+        test = tests[0] if standing(others[0])[0] != standing(best)[0] else tests[-1]
+        verdict = "is unlikely to be chance" if test.p_value < _CHANCE else "may be chance"
+        sentences.append(
+            f"It did best of the {len(systems)} systems, and its lead over {others[0]} {verdict} "
+            f"(p = {test.p_value:.2g})."
+        )
+    return " ".join(sentences)
+
+
+def _share(value: float) -> str:
+    return f"{value:.1%}" if min(value, 1 - value) >= 0.001 else f"{100 * value:.5g}%"
+
+
+def _count(people: int) -> str:
+    return "1 person" if people == 1 else f"{people} people"

@@ -1,0 +1,199 @@
+"""A table of results in each of its forms: text, HTML, Markdown, LaTeX and CSV."""
+
+import html
+import io
+import re
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from asmlip.io.files import replacing
+from asmlip.io.outputs import Kind, marked
+from asmlip.io.table import write_table
+
+_LATEX_MARK = "% asmlip table"
+_KINDS = {
+    "csv": marked("a table of results", rb"\A[^\n]*(\(count\)|p, paired|Weight of)"),
+    "tex": marked("a table of results", rb"\A" + _LATEX_MARK.encode()),
+}
+_LATEX = str.maketrans(
+    {
+        **{letter: f"\\{letter}" for letter in "#$%&_{}"},
+        # After the row above's \\, LaTeX would take [ and * for its options.
+        **{letter: f"{{{letter}}}" for letter in "[]*`"},
+        "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+        "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r'\texttt{"}',
+        "–": "--", "≤": r"$\leq$", "χ": r"$\chi$", "²": "$^2$",
+    }
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A cell of figures: as people read it, and as CSV holds it, with a column for each number.
+
+    A spreadsheet would take the text ``3/4`` for a date.
+    """
+
+    text: str
+    values: Mapping[str, float]  # by what the column's name adds, such as "count"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Cell: TypeAlias = str | Numbers
+Rows: TypeAlias = Sequence[Sequence[Cell]]
+"""A header, then rows. The first column names the row, and is indented for a part of another."""
+
+
+@dataclass(frozen=True)
+class ResultTable:
+    """A table, with the ``name`` of its files and a ``note`` that says how to read it."""
+
+    name: str
+    rows: Rows
+    note: str = ""
+
+    def __str__(self) -> str:
+        return text([self.rows])
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        def line(row: Sequence[Cell], tag: str) -> str:
+            name, *figures = (html.escape(str(cell)).replace("  ", "&emsp;") for cell in row)
+            cells = (f'<{tag} style="text-align: right">{cell}</{tag}>' for cell in figures)
+            return f'<tr><{tag} style="text-align: left">{name}</{tag}>{"".join(cells)}</tr>'
+
+        body = "".join(line(row, "td") for row in self.rows[1:])
+        note = f"<p><small>{html.escape(self.note)}</small></p>" if self.note else ""
+        table = f"<table><thead>{line(self.rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
+        return literal_html(table + note)
+
+    def markdown(self) -> str:
+        """Return the table in GitHub's Markdown, above its note."""
+        lines = [[re.sub(r"[\\|`*_<\[$]", r"\\\g<0>", _one_line(c)) for c in r] for r in self.rows]
+        lines.insert(1, ["---", *["--:"] * (len(lines[0]) - 1)])
+        return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", self.note]).rstrip()
+
+    def latex(self) -> str:
+        """Return a ``tabular`` for the package booktabs, with every cell escaped."""
+        header, *body = (" & ".join(map(_latex_cell, row)) + r" \\" for row in self.rows)
+        lines = [
+            rf"{_LATEX_MARK}. It needs \usepackage{{booktabs}}.",
+            *([f"% {_one_line(self.note)}"] if self.note else []),
+            rf"\begin{{tabular}}{{l{'r' * (len(self.rows[0]) - 1)}}}",
+            *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def columns(self) -> list[tuple[str, list[str | float]]]:
+        """Return the names and cells of the CSV file's columns, one number in each cell."""
+        columns = []
+        for title, *cells in zip(*self.rows, strict=True):
+            split: list[Mapping[str, str | float]] = [
+                cell.values if isinstance(cell, Numbers) else {"": cell.strip()} if cell else {}
+                for cell in cells
+            ]
+            for part in dict.fromkeys(part for cell in split for part in cell) or [""]:
+                name = f"{title} ({part})" if part else str(title)
+                columns.append((name, [cell.get(part, "") for cell in split]))
+        return columns
+
+
+class Tabulated(ABC):
+    """A result that prints as tables, and that a notebook shows as such."""
+
+    @abstractmethod
+    def tables(self) -> list[ResultTable]:
+        """Return the result's tables."""
+
+    def table(self) -> "TableText":
+        """Return the tables as aligned text."""
+        return TableText(self.tables())
+
+    def __str__(self) -> str:
+        return str(self.table())
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
+
+class TableText(str):
+    """Tables as text. A notebook shows the tables, and not a string in quotation marks."""
+
+    _tables: Sequence[ResultTable]
+
+    def __new__(cls, tables: Sequence[ResultTable]) -> Self:
+        self = super().__new__(cls, text(table.rows for table in tables))
+        self._tables = tables
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TableText, (self._tables,)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        return "".join(table._repr_html_() for table in self._tables)
+
+
+def text(tables: Iterable[Rows]) -> str:
+    """Align each table's columns: names to the left, and figures to the right."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    output = io.StringIO()
+    # Without a limit to its width, rich neither wraps nor cuts a cell.
+    console = Console(file=output, width=sys.maxsize, force_terminal=False, force_jupyter=False)
+    for rows in tables:
+        table = Table.grid("", *(Column(justify="right") for _ in rows[0][1:]), padding=(0, 2))
+        for row in rows:
+            table.add_row(*(Text(_one_line(cell)) for cell in row))  # Text is not markup
+        console.print(table, "")
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines()).rstrip()
+
+
+def literal_html(content: str) -> str:
+    """Keep a notebook from typesetting a name such as ``$x$`` as a formula."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
+
+
+def table_files(folder: Path, names: Iterable[str]) -> Iterator[tuple[Path, Kind]]:
+    """Yield the files that `write_tables` writes for tables of these names."""
+    for name in names:
+        for suffix, kind in _KINDS.items():
+            yield folder / f"{name}.{suffix}", kind
+
+
+def write_tables(folder: Path, tables: Iterable[ResultTable]) -> None:
+    """Write each table as ``NAME.csv`` and ``NAME.tex``. Check `table_files` first."""
+    for table in tables:
+        header, cells = zip(*table.columns(), strict=True)
+        write_table(folder / f"{table.name}.csv", header, zip(*cells, strict=True))
+        with replacing(folder / f"{table.name}.tex") as draft:
+            draft.write_text(table.latex(), encoding="utf-8", errors="replace")
+
+
+def _one_line(cell: Cell) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f]", " ", str(cell))
+
+
+def _latex_cell(cell: Cell) -> str:
+    line = _one_line(cell)
+    if isinstance(cell, Numbers):
+        return re.sub("^-", "$-$", line.translate(_LATEX))
+    # Two hyphens would be set as a dash.
+    escaped = "-{}-".join(part.translate(_LATEX) for part in line.strip().split("--"))
+    return rf"\quad {escaped}" if line.startswith("  ") else escaped

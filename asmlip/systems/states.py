@@ -1,0 +1,123 @@
+"""What a speaker's HMM states stand for, and how a clip passes through them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
+
+import numpy as np
+
+import hmm
+from asmlip.arrays import Array, Arrays
+from asmlip.lips import Mouth
+from asmlip.systems.base import Sample, System
+from asmlip.systems.recordings import Recording
+from asmlip.systems.sequence import SequenceSystem
+
+
+class Enrolled(NamedTuple):
+    """One enrolment clip: its usable frames, and its features as a probe and for enrolment."""
+
+    recording: Recording
+    probe: Array
+    sample: Sample
+
+
+@dataclass(frozen=True)
+class States:
+    """The S states of one HMM, as seen in the clips that it was trained on.
+
+    Contours and pictures are means of those clips' frames, weighted by each state's posterior.
+    Feature files have neither, so those arrays are empty.
+    """
+
+    frames: Array  # (S,) the expected number of enrolment frames in each state
+    contours: Array  # (S, 40, 2) in the pictures' pixels
+    pictures: Array  # (S, 72, 96) uint8
+    curve: Array  # log-likelihood per frame after 0, 1, 2… Baum-Welch iterations; empty if none
+
+    def to_arrays(self, prefix: str) -> dict[str, Array]:
+        return {prefix + name: array for name, array in vars(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
+        return cls(*(arrays[prefix + field.name] for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """A clip's T feature vectors on the Viterbi paths of a speaker's HMM and of a rival's."""
+
+    clip: str
+    speaker: str
+    word: str | None
+    score: float  # the system's own, as `identify` gives it
+    frames: Array  # (T,) the frame of `mouth` or of the feature file that each vector describes
+    states: Array  # (T,) from 0
+    log_likelihoods: Array  # (T,) which add up to the Viterbi score
+    rival: str | None  # the other speaker with the highest score, if there is one
+    rival_score: float | None
+    ratios: Array | None  # (T,) the speaker's log-likelihoods less the rival's
+    mouth: Mouth | None  # None for a feature file
+
+    def __repr__(self) -> str:
+        rival = f"; {self.rival!r} has {self.rival_score:.3g}" if self.rival else ""
+        return (
+            f"<Alignment of {self.clip}, {len(self.states)} steps: "
+            f"{self.speaker!r} has the score {self.score:.3g}{rival}>"
+        )
+
+
+def describe_states(
+    system: System, shared: Arrays, model: Arrays, clips: Sequence[Enrolled]
+) -> dict[str | None, States]:
+    """Describe each of `System.hmms`, from the speaker's enrolment ``clips``."""
+    sequences = [system.export(shared, clip.probe) for clip in clips]
+    curves = {}
+    if isinstance(system, SequenceSystem):
+        curves = system.training_curves(shared, model, [clip.sample for clip in clips])
+    described = {}
+    for word, speaker_hmm in system.hmms(shared, model).items():
+        frames, contours, pictures = np.zeros(speaker_hmm.states), [], []
+        for clip, sequence in zip(clips, sequences, strict=True):
+            if word not in (None, clip.sample.word):
+                continue
+            occupancy = hmm.posteriors(speaker_hmm, sequence).states.T.astype(np.float32)
+            frames += occupancy.sum(axis=1)
+            if isinstance(clip.recording, Mouth):
+                shown = clip.recording[frames_of(sequence, len(clip.recording))]
+                contours.append(np.tensordot(occupancy, shown.contours, 1))
+                pictures.append(np.tensordot(occupancy, shown.video, 1))
+        described[word] = States(
+            frames,
+            _mean(contours, frames).astype(np.float32),
+            _mean(pictures, frames).round().astype(np.uint8),
+            curves.get(word, np.empty(0)),
+        )
+    return described
+
+
+def frames_of(sequence: Array, frames: int) -> Array:
+    """Return the frame that each feature vector describes, taking them as evenly spaced."""
+    return ((np.arange(len(sequence)) + 0.5) * frames / len(sequence)).astype(int)
+
+
+def best_path(model: hmm.HMM, sequence: Array) -> tuple[Array, Array]:
+    """Return the (T,) Viterbi states, and each frame's part of the path's log-likelihood."""
+    states = hmm.decode(model, sequence).states
+    parts = np.empty(len(states))
+    with np.errstate(divide="ignore"):  # a Gaussian may have no weight
+        for state in np.unique(states):
+            variances, here = model.variances[state], states == state
+            distances = np.square(sequence[here, None] - model.means[state]) / variances
+            densities = -0.5 * (distances + np.log(2 * np.pi * variances)).sum(axis=2)
+            parts[here] = np.logaddexp.reduce(densities + np.log(model.weights[state]), axis=1)
+    parts += np.log([model.start[states[0]], *model.transitions[states[:-1], states[1:]]])
+    if model.end.any():
+        parts[-1] += np.log(model.end[states[-1]])
+    return states, parts
+
+
+def _mean(sums: Sequence[Array], frames: Array) -> Array:
+    if not sums:
+        return np.empty(0)
+    return np.sum(sums, axis=0) / np.maximum(frames, 1e-30)[:, None, None]
