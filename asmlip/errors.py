@@ -1,5 +1,14 @@
 """The one exception that stands for a user's mistake."""
 
+from collections.abc import Iterable
+
 
 class InputError(ValueError):
     """A file or setting cannot be used. The message names it, the cause and the way out."""
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """List the first few names for a message, and count the rest."""
+    ordered = sorted(names)
+    listed = ", ".join(ordered[:most])
+    return f"{listed} and {len(ordered) - most} more" if len(ordered) > most else listed

@@ -1,6 +1,6 @@
 """The speakers' models of a gallery or a saved run, with all that it takes to use them."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.errors import InputError
+from asmlip.errors import InputError, some
 from asmlip.gallery.file import GalleryFile
 from asmlip.gallery.models import samples
 from asmlip.gallery.people import stored_spelling
@@ -174,12 +174,15 @@ class Models:
 
     def __repr__(self) -> str:
         fold = f", fold {self.fold}" if self.fold else ""
-        return f"<{self.system_name} models of {_some(self.speakers)}, from {self.source}{fold}>"
+        return f"<{self.system_name} models of {some(self.speakers, 12)}, from {self.source}{fold}>"
 
     def _name(self, speaker: str) -> str:
         if name := stored_spelling(speaker, self.recogniser.models):
             return name
-        raise InputError(f"{self.source}: there is no {speaker!r}, only {_some(self.speakers)}.")
+        where = f"fold {self.fold}" if self.fold else "it"
+        raise InputError(
+            f"{self.source}: {where} has no {speaker!r}, only {some(self.speakers, 12)}."
+        )
 
     def _word(self, speaker: str, word: str | None) -> str | None:
         """Return the key of `hmms`. Where no word has a model, any word is as good as none."""
@@ -189,7 +192,9 @@ class Models:
             return None if None in models else words[0]
         if known := stored_spelling(word, words):
             return known
-        raise InputError(f"{self.source}: {speaker!r} has no word {word!r}, only {_some(words)}.")
+        raise InputError(
+            f"{self.source}: {speaker!r} has no word {word!r}, only {some(words, 12)}."
+        )
 
     def _read(
         self, clip: Clip | Path | str, landmarks: Mapping[int, Array] | None
@@ -224,8 +229,3 @@ def _gallery_states(file: GalleryFile, speaker: str) -> dict[str | None, States]
             usable = recording[check_clip(entry.source, recording).usable]
             clips.append(Enrolled(usable, stored.as_probe().features, stored.for_enrolment()))
     return describe_states(recogniser.system, recogniser.shared, recogniser.models[speaker], clips)
-
-
-def _some(names: Collection[str], most: int = 8) -> str:
-    listed = ", ".join(list(names)[:most])
-    return f"{listed} and {len(names) - most} more" if len(names) > most else listed

@@ -1,13 +1,13 @@
 """Which column of a protocol each system reads: the clips, or feature files beside them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import replace
 
 from asmlip.errors import InputError
 from asmlip.evaluation.protocol import Protocol
 from asmlip.io import Clip
-from asmlip.systems import System, make_system
+from asmlip.systems import SYSTEM_NAMES, System, make_system
 
 _SUFFIX = re.compile(r"@(\w+)\Z")
 
@@ -30,28 +30,31 @@ def protocols_by_system(protocol: Protocol, systems: Mapping[str, System]) -> di
     """Return each system's protocol, in which a row's clip is the file that it reads.
 
     A system of feature files reads ``features_NAME`` if its label ends in ``@NAME``, else
-    ``features``, and ``path`` only if there is no such column.
+    ``features``, and ``path`` if there is no such column and no system reads video there.
     """
     columns = {name for row in protocol.rows for name in row.features}
-    video = [label for label, system in systems.items() if not system.reads_feature_files]
+    with_video = not all(system.reads_feature_files for system in systems.values())
     by_column, found = {"path": protocol}, {}
     for label, system in systems.items():
-        column = "path"
-        if system.reads_feature_files:
-            suffix = _SUFFIX.search(label)
-            column = f"features_{suffix[1].lower()}" if suffix else "features"
-            if not (columns or video):
-                column = "path"
-            elif column not in columns:
-                others = f" It has only {', '.join(sorted(columns))}." if columns else ""
-                raise InputError(
-                    f"{protocol.name}: {label} needs the column {column}, with each clip's "
-                    f"feature file.{others}"
-                )
+        column = _column(label, columns, with_video) if system.reads_feature_files else "path"
+        if column not in ("path", *columns):
+            others = f" It has only {', '.join(sorted(columns))}." if columns else ""
+            raise InputError(
+                f"{protocol.name}: {label} needs the column {column}, with each clip's feature "
+                f"file.{others}"
+            )
         if column not in by_column:
             by_column[column] = _reading(protocol, column)
         found[label] = by_column[column]
     return found
+
+
+def _column(label: str, columns: Set[str], with_video: bool) -> str:
+    # A label of the user's own, such as "top@5", names no column unless there are some.
+    built_in = re.split("[:@]", label)[0].lower() in SYSTEM_NAMES
+    if (suffix := _SUFFIX.search(label)) and (columns or built_in):
+        return f"features_{suffix[1].lower()}"
+    return "features" if with_video or "features" in columns else "path"
 
 
 def _reading(protocol: Protocol, column: str) -> Protocol:

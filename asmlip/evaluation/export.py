@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 
 from asmlip.arrays import Array
-from asmlip.errors import InputError
+from asmlip.errors import InputError, some
 from asmlip.evaluation.columns import protocols_by_system
 from asmlip.evaluation.experiment import labelled
 from asmlip.evaluation.extraction import extracted, tracks_for
 from asmlip.evaluation.folds import Failure, FoldRun
 from asmlip.evaluation.overlap import same_file_problems
-from asmlip.evaluation.protocol import Protocol, some, system_problems
+from asmlip.evaluation.protocol import Protocol, system_problems
 from asmlip.io import FRAME_RATE, Clip, Row, write_protocol
 from asmlip.io.files import replacing
 from asmlip.io.names import distinct_names, file_names

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self, get_args
 
-from asmlip.errors import InputError
+from asmlip.errors import InputError, some
 from asmlip.io import Role, Row, read_protocol
 from asmlip.io.lists import NO_ATTACK
 from asmlip.io.table import Problems, refuse
@@ -191,10 +191,3 @@ def cautions(protocol: Protocol, trained_on: Mapping[str, Iterable[str]]) -> lis
         for names in spellings.values()
         if len(names) > 1
     ]
-
-
-def some(names: Iterable[str], most: int = 5) -> str:
-    """List the first few names, and count the rest."""
-    ordered = sorted(names)
-    listed = ", ".join(ordered[:most])
-    return f"{listed} and {len(ordered) - most} more" if len(ordered) > most else listed

@@ -35,7 +35,7 @@ class Evaluation(Tabulated):
 
     def summary(self) -> str:
         """Return the result in a few plain sentences."""
-        return summary(self.systems, self.comparisons)
+        return summary(self.systems, self.answers, self.comparisons)
 
     def tables(self) -> list[ResultTable]:
         """Return the headline rates, with counts and intervals. `table` gives them as text."""

@@ -17,10 +17,10 @@ import numpy as np
 
 import hmm
 from asmlip.arrays import Arrays
-from asmlip.errors import InputError
+from asmlip.errors import InputError, some
 from asmlip.evaluation import cache
 from asmlip.evaluation.folds import FoldRun
-from asmlip.evaluation.protocol import Fold, some
+from asmlip.evaluation.protocol import Fold
 from asmlip.io.files import open_file
 from asmlip.io.names import file_names
 from asmlip.io.outputs import Kind, marked, remove_earlier

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
+from asmlip.evaluation.answers import Answers
 from asmlip.metrics import Comparison, Performance
 
 _CHANCE = 0.05
 
 
 def summary(
-    systems: Mapping[str, Performance], comparisons: Mapping[tuple[str, str], Sequence[Comparison]]
+    systems: Mapping[str, Performance],
+    answers: Mapping[str, Answers],
+    comparisons: Mapping[tuple[str, str], Sequence[Comparison]],
 ) -> str:
     """Say which system did best, how well, and whether its lead over the next may be chance."""
 
@@ -20,7 +23,7 @@ def summary(
     found, rank1 = systems[best], systems[best].rank1
     assert rank1
     sentences = [
-        f"{best} put the right speaker first for {rank1.count} of {rank1.total} test clips "
+        f"The system “{best}” put the right speaker first for {rank1.count} of {rank1.total} test clips "
         f"({_share(rank1.value)}), choosing among {_count(len(found.cmc))}.",
         f"Checking claims, it accepted {_share(found.decisions.far.value)} of the false ones and "
         f"rejected {_share(found.decisions.frr.value)} of the true ones, at a threshold chosen on "
@@ -28,15 +31,23 @@ def summary(
     ]
     if others and standing(others[0]) == standing(best):
         tied = [label for label in others if standing(label) == standing(best)]
-        sentences.append(f"{', '.join(tied)} did just as well.")
+        sentences.append(f"“{'”, “'.join(tied)}” did just as well.")
     elif others:
         tests = comparisons.get((best, others[0])) or comparisons[others[0], best]
         # The test is of the measure that decided the order.
         test = tests[0] if standing(others[0])[0] != standing(best)[0] else tests[-1]
         verdict = "is unlikely to be chance" if test.p_value < _CHANCE else "may be chance"
         sentences.append(
-            f"It did best of the {len(systems)} systems, and its lead over {others[0]} {verdict} "
+            f"It did best of the {len(systems)} systems, and its lead over “{others[0]}” {verdict} "
             f"(p = {test.p_value:.2g})."
+        )
+    if attacks := answers[best].attacks_accepted:
+        worst = attacks.kinds[attacks.worst]
+        sentences.append(
+            f"Against it, the most successful kind of attack was “{attacks.worst}”: an untuned "
+            f"gallery accepted {worst.count} of {worst.total}."
+            if worst.count
+            else f"With it, an untuned gallery accepted none of the {attacks.pooled.total} attacks."
         )
     return " ".join(sentences)
 

@@ -195,5 +195,5 @@ def _latex_cell(cell: Cell) -> str:
     if isinstance(cell, Numbers):
         return re.sub("^-", "$-$", line.translate(_LATEX))
     # Two hyphens would be set as a dash.
-    escaped = "-{}-".join(part.translate(_LATEX) for part in line.strip().split("--"))
+    escaped = "{}".join(part.translate(_LATEX) for part in re.split("(?<=-)(?=-)", line.strip()))
     return rf"\quad {escaped}" if line.startswith("  ") else escaped

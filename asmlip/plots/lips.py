@@ -66,9 +66,8 @@ class Animation:
     frames: Array  # (T, H, W, 3) uint8
 
     def gif(self) -> bytes:
-        pictures, content = [Image.fromarray(frame) for frame in self.frames], io.BytesIO()
-        palette = pictures[0].quantize()
-        first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
+        content = io.BytesIO()
+        first, *rest = map(Image.fromarray, self.frames)
         options = {"duration": 1000 / _RATE, "loop": 0, "comment": MARK, "optimize": False}
         first.save(content, "GIF", save_all=True, append_images=rest, **options)
         return content.getvalue()
@@ -125,7 +124,13 @@ def animate_mode(
 def draw_lips(panel: Axes, shape: Array) -> None:
     """Draw (40,) points as a pair of lips."""
     panel.fill(shape[OUTER].real, shape[OUTER].imag, fc="#f3dcd6", ec="#b5402f")
-    panel.fill(shape[INNER].real, shape[INNER].imag, fc="white", ec="#b5402f")
+    # A linear mode can take the lips through each other, which must not look like an opening.
+    inner = shape[INNER]
+    gap = np.where(
+        np.arange(20) > 10, np.maximum(inner.imag, np.roll(inner.imag[::-1], 1)), inner.imag
+    )
+    panel.fill(inner.real, gap, fc="white", lw=0)
+    panel.fill(inner.real, inner.imag, fill=False, ec="#b5402f")
 
 
 @dataclass(frozen=True)

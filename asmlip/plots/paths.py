@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from asmlip.arrays import Array
-from asmlip.errors import InputError
+from asmlip.errors import InputError, some
 from asmlip.io import tidy_name
 from asmlip.lips import Modes
 from asmlip.lips.modes import ClipPath
@@ -78,8 +78,7 @@ def _chosen(names: list[str], wanted: Sequence[str]) -> list[str]:
     stored = {tidy_name(name): name for name in names}
     for name in wanted:
         if tidy_name(name) not in stored:
-            some = ", ".join(names[:10]) + ", …" * (len(names) > 10)
-            raise InputError(f"The landmarks have no speaker {name!r}, only {some}.")
+            raise InputError(f"The landmarks have no speaker {name!r}, only {some(names, 10)}.")
     return [stored[tidy_name(name)] for name in wanted] or names[:_MOST_SPEAKERS]
 
 
