@@ -149,7 +149,7 @@ class Models:
 
         figure_paths(path, force=force, inputs=[self.source])
         word = self._word(speaker, word)
-        parts = [self._name(speaker), word and f"saying {word}", self.system_name]
+        parts = [self._name(speaker), word and f"word “{word}”", self.system_name]
         title = ", ".join(filter(None, [*parts, self.fold and f"fold {self.fold}"]))
         model, states = self.hmm(speaker, word), self.states(speaker, word)
         return plot_hmm(model, states, path, title=title, force=force)

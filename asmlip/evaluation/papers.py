@@ -28,7 +28,7 @@ _XM2VTS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class PaperTable(Tabulated):
     """A paper's table, and the run behind it."""
 

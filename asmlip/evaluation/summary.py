@@ -23,8 +23,8 @@ def summary(
     found, rank1 = systems[best], systems[best].rank1
     assert rank1
     sentences = [
-        f"The system “{best}” put the right speaker first for {rank1.count} of {rank1.total} test clips "
-        f"({_share(rank1.value)}), choosing among {_count(len(found.cmc))}.",
+        f"The system “{best}” put the right speaker first for {rank1.count} of {rank1.total} "
+        f"test clips ({_share(rank1.value)}), choosing among {_count(len(found.cmc))}.",
         f"Checking claims, it accepted {_share(found.decisions.far.value)} of the false ones and "
         f"rejected {_share(found.decisions.frr.value)} of the true ones, at a threshold chosen on "
         f"{'the dev clips' if found.hter else 'these same clips'}.",

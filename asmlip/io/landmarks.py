@@ -12,7 +12,7 @@ from asmlip.errors import InputError
 from asmlip.io.files import Locator, relative, visible
 from asmlip.io.outputs import check_output, csv_with
 from asmlip.io.stills import IMAGE_SUFFIXES
-from asmlip.io.table import Problems, open_text, read_table, refuse, write_table
+from asmlip.io.table import Problems, Table, open_text, read_parts, refuse, write_table
 
 Landmarks: TypeAlias = dict[Path, dict[int, Array]]
 """Each clip's resolved path -> frame index -> (40, 2) points, x and y in upright pixels."""
@@ -20,6 +20,7 @@ Landmarks: TypeAlias = dict[Path, dict[int, Array]]
 LANDMARKS = csv_with("landmarks", "path,frame,x0,y0")
 
 _COORDINATES = [f"{axis}{point}" for point in range(40) for axis in "xy"]
+_ROWS_AT_ONCE = 500  # whose text stays in the processor's cache
 
 # Where our points lie along each half contour, as shares of its length from corner to corner.
 # These are the spacings of the mean GRID mouth, which the shipped lip model is trained on.
@@ -87,28 +88,14 @@ def write_landmarks(
 
 def _read_csv(path: Path) -> Landmarks:
     problems: Problems = []
-    table = read_table(path, ["path", "frame", *_COORDINATES[:40]], problems=problems)
-    names = [name for name in table.columns if re.fullmatch(r"[xy]\d+", name)]
-    if len(names) not in (40, 80) or set(names) != set(_COORDINATES[: len(names)]):
-        raise InputError(f"{path}: the columns must be x0,y0 to x39,y39, or to x19,y19 for iBUG.")
-    frames = table.numbers("frame", problems)
-    columns = [table.numbers(name, problems) for name in _COORDINATES[: len(names)]]
-    shapes = np.stack(columns, axis=1).reshape(-1, len(names) // 2, 2)
-    shapes = _from_ibug(shapes) if len(names) == 40 else shapes
+    parts = read_parts(
+        path, ["path", "frame", *_COORDINATES[:40]], rows=_ROWS_AT_ONCE, problems=problems
+    )
+    rows = [row for table in parts for row in _rows(table, problems)]
     reported = {line for line, _ in problems}
-    blank = np.isnan(columns).sum(axis=0) == len(columns)
     locator = Locator(path.parent)
     clips: dict[str, Path | None] = {}
     landmarks: Landmarks = {}
-    rows = zip(
-        table.lines,
-        table.texts("path"),
-        frames.tolist(),
-        shapes,
-        _faults(shapes),
-        blank,
-        strict=True,
-    )
     for line, typed, frame, shape, fault, cleared in rows:
         if cleared or line in reported:
             continue
@@ -130,6 +117,23 @@ def _read_csv(path: Path) -> Landmarks:
     if not landmarks:
         raise InputError(f"{path}: there are no landmarks under the header.")
     return landmarks
+
+
+def _rows(table: Table, problems: Problems) -> Iterator[tuple[int, str, float, Array, str, bool]]:
+    """Give each row's line, path, frame, points, fault, and whether its points were cleared."""
+    names = [name for name in table.columns if re.fullmatch(r"[xy]\d+", name)]
+    if len(names) not in (40, 80) or set(names) != set(_COORDINATES[: len(names)]):
+        raise InputError(
+            f"{table.path}: the columns must be x0,y0 to x39,y39, or to x19,y19 for iBUG."
+        )
+    frames = table.numbers("frame", problems).tolist()
+    columns = [table.numbers(name, problems) for name in _COORDINATES[: len(names)]]
+    shapes = np.stack(columns, axis=1).reshape(-1, len(names) // 2, 2)
+    shapes = _from_ibug(shapes) if len(names) == 40 else shapes
+    blank = np.isnan(columns).sum(axis=0) == len(columns)
+    return zip(
+        table.lines, table.texts("path"), frames, shapes, _faults(shapes), blank, strict=True
+    )
 
 
 def _read_pts(path: Path) -> Array:

@@ -50,7 +50,7 @@ Rows: TypeAlias = Sequence[Sequence[Cell]]
 """A header, then rows. The first column names the row, and is indented for a part of another."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ResultTable:
     """A table, with the ``name`` of its files and a ``note`` that says how to read it."""
 
@@ -58,11 +58,8 @@ class ResultTable:
     rows: Rows
     note: str = ""
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return text([self.rows])
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
 
     def _repr_html_(self) -> str:
         def line(row: Sequence[Cell], tag: str) -> str:
@@ -108,7 +105,10 @@ class ResultTable:
 
 
 class Tabulated(ABC):
-    """A result that prints as tables, and that a notebook shows as such."""
+    """A result that prints as tables, and that a notebook shows as such.
+
+    A dataclass needs ``repr=False`` for this.
+    """
 
     @abstractmethod
     def tables(self) -> list[ResultTable]:
@@ -118,11 +118,8 @@ class Tabulated(ABC):
         """Return the tables as aligned text."""
         return TableText(self.tables())
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return str(self.table())
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
 
     def _repr_html_(self) -> str:
         return self.table()._repr_html_()

@@ -44,7 +44,7 @@ class Unmatched:
     claimed: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Fusion(Tabulated):
     """The results of `fuse`."""
 

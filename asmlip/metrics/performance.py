@@ -73,7 +73,7 @@ class Verification:
         return [TrialGroups(speakers[kind], claimed[kind], self.scores.people) for kind in (0, 1)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Performance(Tabulated):
     """What `measure` finds in test scores. A measure that the scores don't allow is None."""
 

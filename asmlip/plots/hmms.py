@@ -92,8 +92,9 @@ def plot_alignment(
             _draw_frames(strip[0], mouth, alignment.frames[shown], alignment.states[shown])
             steps.plot(frames[shown] / unit, alignment.states[shown] + 1, "o", c="k", ms=2.5)
         _draw_ratios(ratios, alignment, edges)
-        ratios.set(xlabel="Time (s)" if mouth else "Frame", xlim=(edges[0], edges[-1]))
-        word = f", saying {shortened(alignment.word, 16)}" if alignment.word else ""
+        time = "Time (s)" if mouth and mouth.coverage == 1 else "Time with the lips in view (s)"
+        ratios.set(xlabel=time if mouth else "Frame", xlim=(edges[0], edges[-1]))
+        word = f"’s “{shortened(alignment.word, 16)}”" if alignment.word else ""
         figure.suptitle(
             f"{shortened(alignment.clip, 48)} as {shortened(alignment.speaker, 20)}{word}: "
             f"score {alignment.score:.3g}",

@@ -46,7 +46,11 @@ def plot_distributions(
             axes.set(xlabel=x, ylabel="Trials (%)", title=shortened(title, 42))
             axes.locator_params(nbins=5)
         figure.legend(
-            legend.values(), legend, loc="outside lower center", ncols=3, columnspacing=1.2
+            legend.values(),
+            legend,
+            loc="outside lower center",
+            ncols=4 if len(legend) == 4 else 3,
+            columnspacing=1.2,
         )
     return figure
 

@@ -24,9 +24,10 @@ OUTPUTS = {
     "plot modes --out out/modes.jpg": ["out/modes.jpg"],
     TRACK: ["out/tracks.csv", "out/1.overlay.mp4", "out/contact-sheet.png"],
     FEATURES: ["out/protocol.csv", "out/1/s01_one_1.npy"],
-    FUSE: ["out/results.json", "out/scores-test.csv"],
+    FUSE: ["out/results.json", "out/scores-test.csv", "out/tables/weights.csv"],
     f"{EVALUATE} --save-models": [
         *("out/report.html", "out/results.json", "out/figures/det.pdf", "out/figures/cmc.svg"),
+        *("out/tables/identification.csv", "out/tables/verify.tex", f"{LABEL}/models.json"),
         *(f"{LABEL}/decisions.csv", f"{LABEL}/scores-test.csv", f"{LABEL}/models/1/s02.npz"),
     ],
 }

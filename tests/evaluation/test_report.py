@@ -56,6 +56,8 @@ def test_the_report_has_its_parts_in_order_and_needs_no_other_file(result):
     parts += ["Wrong name:", "Clips that could not be used", "Settings and versions"]
     places = [page.texts.index(part) for part in parts]
     assert places == sorted(places)
+    title, opening = [text for text in page.texts if text][2:4]
+    assert title.startswith("Lip speaker") and opening.startswith(f"The system “{LABEL}” put the")
     assert all(link.startswith("data:") for link in page.links)
     assert sum(link.startswith("data:image/svg") for link in page.links) == 6
     assert sum(link.startswith("data:image/jpeg") for link in page.links) >= 4
@@ -79,7 +81,7 @@ def test_figures_are_saved_for_a_paper(result):
     assert kinds == {"det", "roc", "epc", "cmc", "distributions", "confusion"}
     for path in folder.glob("*.pdf"):
         assert b"/FontFile2" in path.read_bytes() and b"/Type3" not in path.read_bytes()
-        assert path.with_suffix(".svg").exists()
+        assert path.with_suffix(".svg").exists() and re.fullmatch(r"[a-z-]+", path.stem)
 
 
 def test_results_are_strict_json_with_counts_and_intervals(result):

@@ -1,8 +1,12 @@
+import itertools
+import json
+
 import numpy as np
 import pytest
 
 from asmlip.errors import InputError
-from asmlip.metrics import fuse, read_scores
+from asmlip.metrics import compare, fuse, measure, read_scores
+from asmlip.metrics.performance import compare_trials
 from asmlip.metrics.score_files import write_scores
 
 NAMES = [f"s{n}" for n in range(10)]
@@ -72,3 +76,42 @@ def test_mistaken_arguments_are_refused_and_no_input_is_replaced(files, tmp_path
     other.write_text(files["dev"][1].read_text().replace(",p", ",q").replace(",qrobe", ",probe"))
     with pytest.raises(InputError, match="No trial is in every file"):
         fuse([files["dev"][1], other], files["test"], tmp_path / "out")
+
+
+def test_fuse_prints_its_weights_and_the_paired_test(table_of, cli, tmp_path):
+    rng, people = np.random.default_rng(0), "abcdefgh"
+    for name in ("d0", "d1", "t0", "t1"):
+        matrix = rng.normal(size=(40, 8)) + 1.5 * np.tile(np.eye(8), (5, 1))
+        write_scores(tmp_path / name, table_of((matrix, people * 5, people)))
+    dev, test = ([tmp_path / f"{part}{k}" for k in (0, 1)] for part in "dt")
+    printed = cli("fuse", "--dev", *dev, "--test", *test, "--out", tmp_path / "out").stdout
+    lines = [line.split() for line in printed.splitlines()]
+    weights = json.loads((tmp_path / "out/results.json").read_text())["weights"]["1"]
+    for name, weight in zip([*map(str, test), "(offset)"], weights, strict=True):
+        assert [name, f"{weight:.4g}"] in lines
+    fused = measure(*(read_scores(tmp_path / f"out/scores-{part}.csv") for part in ("test", "dev")))
+    paired = compare(measure(read_scores(test[1]), read_scores(dev[1])), fused)[1]
+    assert [
+        str(test[1]),
+        "HTER",
+        f"{100 * paired.difference:+.2f}",
+        f"{paired.p_value:.3g}",
+    ] in lines
+    assert "(offset) &" in (tmp_path / "out/tables/weights.tex").read_text()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_paired_test_of_unnamed_trials_equals_trying_every_sign(tmp_path, seed):
+    rng, genuine, results, errors = np.random.default_rng(seed), np.arange(13) < 4, [], []
+    for skill in (1.5, 0):
+        scores = rng.normal(size=13) + skill * (2 * genuine - 1)
+        (tmp_path / "s").write_text(
+            "".join(f"{g:d} {s}\n" for g, s in zip(genuine, scores, strict=True))
+        )
+        results.append(measure(read_scores(tmp_path / "s"), threshold=0))
+        errors.append(((scores >= 0) != genuine) / np.where(genuine, 8, 18))
+    steps = errors[0] - errors[1]
+    totals = np.array(list(itertools.product([-1, 1], repeat=13))) @ steps
+    found = compare_trials(*results)
+    assert found.difference == pytest.approx(results[0].hter.value - results[1].hter.value)
+    assert found.p_value == pytest.approx(np.mean(abs(totals) >= abs(steps.sum()) - 1e-12))

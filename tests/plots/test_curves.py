@@ -1,9 +1,13 @@
+import io
 import re
 from xml.etree import ElementTree
 
 import numpy as np
+from matplotlib.colors import to_rgb
+from PIL import Image
 
-from asmlip.plots.curves import plot_det
+from asmlip.plots.curves import plot_det, plot_roc
+from asmlip.plots.figure import COLOURS
 from asmlip.plots.scores import plot_confusion
 
 
@@ -35,3 +39,17 @@ def test_a_large_confusion_matrix_names_only_as_many_as_fit(tmp_path):
     plot_confusion(np.eye(295, dtype=int), names, [tmp_path / "c.svg"], title="many")
     shown = [text for text in texts(tmp_path / "c.svg") if "…" in text]
     assert 20 <= len(shown) <= 40 and max(map(len, shown)) <= 14
+
+
+def test_tied_and_perfect_curves_all_leave_their_colour_in_the_picture():
+    curves = {
+        f"perfect {n}": ([1, *[0] * (n + 2)], [0, *np.linspace(0, 1, n + 2)]) for n in range(3)
+    }
+    curves |= {f"tied {n}": ([1, 0.1, 0], [0, 0.1, 1]) for n in range(3)}
+    for figure in (plot_det(curves, trials=(900, 90)), plot_roc(curves, impostor_trials=900)):
+        [axes] = figure.axes
+        assert axes.texts[0].get_text().startswith("No errors: perfect 0")
+        figure.legends[0].set_visible(False)
+        pixels = np.asarray(Image.open(io.BytesIO(figure._repr_png_())).convert("RGB")) / 255
+        for colour in COLOURS[:6]:
+            assert np.sum(abs(pixels - to_rgb(colour)).max(axis=2) < 0.03) > 30, colour
