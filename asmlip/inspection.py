@@ -14,7 +14,7 @@ from asmlip.gallery.file import GalleryFile
 from asmlip.gallery.models import samples
 from asmlip.gallery.people import stored_spelling
 from asmlip.io import Clip
-from asmlip.io.clip import as_clip
+from asmlip.io.clip import Source, as_clip
 from asmlip.lips import LipModel, Mouth
 from asmlip.plots.saving import figure_paths
 from asmlip.recognition import CheckedClip, Recogniser, check_clip
@@ -87,11 +87,11 @@ class Models:
         word = self._word(speaker, word)
         return self._states(self._name(speaker))[word]
 
-    def frames(self, clip: Clip | Path | str) -> Array:
+    def frames(self, clip: Clip | Source) -> Array:
         """Return a clip's (T, D) features as the HMMs see them: tracked, and projected."""
         return self._exported(*self._read(clip, None))
 
-    def scores(self, clip: Clip | Path | str, word: str | None = None) -> dict[str, float]:
+    def scores(self, clip: Clip | Source, word: str | None = None) -> dict[str, float]:
         """Return the system's score of a clip for each speaker, the best first."""
         if self.recogniser.system.needs_word and not word:
             raise InputError(f"{self.system_name} is text dependent: give the clip's word.")
@@ -100,7 +100,7 @@ class Models:
     def align(
         self,
         speaker: str,
-        clip: Clip | Path | str,
+        clip: Clip | Source,
         word: str | None = None,
         *,
         landmarks: Mapping[int, Array] | None = None,
@@ -157,7 +157,7 @@ class Models:
     def plot_alignment(
         self,
         speaker: str,
-        clip: Clip | Path | str,
+        clip: Clip | Source,
         path: Path | str | None = None,
         *,
         word: str | None = None,
@@ -168,7 +168,7 @@ class Models:
         from asmlip.plots.hmms import plot_alignment
 
         clip = as_clip(clip)
-        figure_paths(path, force=force, inputs=[self.source, Path(clip.path)])
+        figure_paths(path, force=force, inputs=[self.source, clip.path])
         alignment = self.align(speaker, clip, word, landmarks=landmarks)
         return plot_alignment(alignment, path, force=force)
 
@@ -197,7 +197,7 @@ class Models:
         )
 
     def _read(
-        self, clip: Clip | Path | str, landmarks: Mapping[int, Array] | None
+        self, clip: Clip | Source, landmarks: Mapping[int, Array] | None
     ) -> tuple[CheckedClip, Array]:
         system, clip = self.recogniser.system, as_clip(clip)
         checked = check_clip(str(clip), system.reader(clip, self.lips, landmarks=landmarks))

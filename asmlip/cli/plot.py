@@ -166,10 +166,11 @@ def hmm(source: Path, speaker: str, fold: str | None, out: Path, **options: Any)
 @_model_options
 @common.view_option
 @common.face_option
+@common.time_options
 @click.option("--tracks", type=PATH, metavar="CSV", help="Landmarks, in the tracker's place.")
 def alignment(
     source: Path, clip: Path, speaker: str, fold: str | None, out: Path, view: "View",
-    face: int | None, tracks: Path | None, **options: Any,
+    face: int | None, start: float | None, end: float | None, tracks: Path | None, **options: Any,
 ) -> None:  # fmt: skip
     """Draw a clip's frames over a speaker's states, and how each favours the nearest rival or not.
 
@@ -188,7 +189,7 @@ def alignment(
         figure_paths(out, force=options["force"], inputs=[tracks])
         if (landmarks := read_landmarks(tracks).get(clip.resolve())) is None:
             raise InputError(f"{tracks}: it has no landmarks of {clip}.")
-    wanted = Clip(clip, view=view, face=face)
+    wanted = Clip(clip, start, end, view, face)
     models.plot_alignment(speaker, wanted, out, landmarks=landmarks, **options)
     click.echo(out)
 

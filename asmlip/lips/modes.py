@@ -14,7 +14,7 @@ from asmlip.io import Landmarks, Row, read_landmarks, read_list
 from asmlip.lips.pca import PCA, fit_pca
 from asmlip.lips.profiles import sample_profiles, standardise
 from asmlip.lips.shape import as_complex, as_rows, normalise
-from asmlip.lips.tracker.steady import read_mouth
+from asmlip.lips.tracker.reading import read_mouth
 from asmlip.parallel import parallel_map
 
 _LEAST_DEVIATION = 1e-5  # below which a mode is the rounding of float32

@@ -1,9 +1,11 @@
 """Score files of bob and of the speaker-verification toolkits."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io.lists import NO_ATTACK
 from asmlip.io.outputs import csv_with
+from asmlip.io.spelling import tidy_name
 from asmlip.io.table import Table, open_text, read_parts, refuse, write_table
 from asmlip.metrics.layouts import filled_lines, read_columns, score_layout
 from asmlip.metrics.scores import CLIENT, IMPOSTOR, Scores, Template
@@ -102,7 +105,7 @@ class _Collector:
 
     def add(self, table: Table) -> None:
         folds = table.texts("fold") if any(table.texts("fold")) else ["1"] * len(table.lines)
-        real, claimed = table.texts(_REAL), table.texts(_CLAIMED)
+        real, claimed = _composed(table.texts(_REAL)), _composed(table.texts(_CLAIMED))
         for name, cells in (("fold", folds), (_REAL, real), (_CLAIMED, claimed)):
             if not all(cells):
                 rows = zip(table.lines, cells, strict=True)
@@ -172,7 +175,7 @@ def _split_attacks(table: Table) -> dict[str, Table]:
     if not any(table.texts(_ATTACK)):
         return {"": table}
     rows = defaultdict(list)
-    for row, kind in enumerate(table.texts(_ATTACK)):
+    for row, kind in enumerate(map(cache(tidy_name), table.texts(_ATTACK))):
         rows["" if kind.lower() in NO_ATTACK else kind].append(row)
     parts = {kind: table.take(chosen) for kind, chosen in rows.items()}
     for kind, part in parts.items():
@@ -180,6 +183,13 @@ def _split_attacks(table: Table) -> dict[str, Table]:
             names = zip(part.texts(_REAL), part.texts(_CLAIMED), strict=True)
             part.columns[_REAL] = [real or claimed for real, claimed in names]
     return parts
+
+
+def _composed(names: list[str]) -> list[str]:
+    """Give an accent one form, since macOS stores it as a letter of its own."""
+    if "".join(names).isascii():
+        return names
+    return [unicodedata.normalize("NFC", name) for name in names]
 
 
 def _first_of(table: Table, *names: str) -> list[str]:

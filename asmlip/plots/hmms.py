@@ -1,10 +1,12 @@
 """A speaker's HMM, and a clip's way through it. Both show the person's mouth, so are private."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse, FancyArrowPatch, Rectangle
@@ -69,13 +71,14 @@ def plot_alignment(
 ) -> Figure:
     """Draw some of a clip's frames over its states, and each frame's log-likelihood ratio."""
     paths, mouth = figure_paths(path, force=force), alignment.mouth
-    unit = FRAME_RATE if mouth else 1
-    # Each vector stands for the frames up to halfway to its neighbours.
-    frames = alignment.frames.astype(float)
-    reach = np.diff(frames).min(initial=1 if len(frames) < 2 else np.inf) / 2 or 0.5
-    edges = np.r_[frames[0] - reach, (frames[1:] + frames[:-1]) / 2, frames[-1] + reach] / unit
+    times = mouth.clock[alignment.frames] if mouth else alignment.frames
+    edges, gaps = _with_gaps(times, 1 / FRAME_RATE if mouth else 1)
+
+    def bars(panel: Axes, values: Array, **style: Any) -> Artist:
+        return panel.stairs(np.insert(values, gaps, np.nan), edges, **style)
+
     heights = [1.2, 1.5]
-    shown = np.unique(((np.arange(_TILES) + 0.5) * len(frames) / _TILES).astype(int))
+    shown = np.unique(((np.arange(_TILES) + 0.5) * len(times) / _TILES).astype(int))
     if mouth:
         heights.insert(0, 0.85)
     with drawing(paths, _WIDTH, sum(heights) + 0.9, private=True, dpi=200) as figure:
@@ -83,17 +86,16 @@ def plot_alignment(
         steps.sharex(ratios)
         for state in np.unique(alignment.states):
             here = np.where(alignment.states == state, state + 1, np.nan)
-            steps.stairs(here, edges, baseline=None, color=_colour(state), linewidth=5)
-        steps.stairs(alignment.states + 1, edges, baseline=None, color=_INK, lw=0.5, zorder=0.5)
+            bars(steps, here, baseline=None, color=_colour(state), linewidth=5)
+        steps.plot(times, alignment.states + 1, drawstyle="steps-mid", c=_INK, lw=0.5, zorder=0.5)
         steps.set(ylabel="State", ylim=(0.5, alignment.states.max() + 1.5))
         steps.yaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
         steps.tick_params(labelbottom=False)
         if mouth:
             _draw_frames(strip[0], mouth, alignment.frames[shown], alignment.states[shown])
-            steps.plot(frames[shown] / unit, alignment.states[shown] + 1, "o", c="k", ms=2.5)
-        _draw_ratios(ratios, alignment, edges)
-        time = "Time (s)" if mouth and mouth.coverage == 1 else "Time with the lips in view (s)"
-        ratios.set(xlabel=time if mouth else "Frame", xlim=(edges[0], edges[-1]))
+            steps.plot(times[shown], alignment.states[shown] + 1, "o", c="k", ms=2.5)
+        _draw_ratios(ratios, alignment, bars)
+        ratios.set(xlabel="Time (s)" if mouth else "Frame", xlim=(edges[0], edges[-1]))
         word = f"’s “{shortened(alignment.word, 16)}”" if alignment.word else ""
         figure.suptitle(
             f"{shortened(alignment.clip, 48)} as {shortened(alignment.speaker, 20)}{word}: "
@@ -101,6 +103,16 @@ def plot_alignment(
             fontsize=10,
         )
     return figure
+
+
+def _with_gaps(times: Array, frame: float) -> tuple[Array, Array]:
+    """Return the edges of a bar for each vector and each gap, and where the gaps are inserted."""
+    step = max(np.median(np.diff(times)), frame) if len(times) > 1 else frame
+    spaces = np.diff(times, prepend=-np.inf, append=np.inf)
+    reach = np.where(spaces <= 2.01 * step, spaces, step) / 2
+    gaps = np.flatnonzero(spaces[1:-1] > 2.01 * step) + 1
+    edges = np.r_[times - reach[:-1], times[-1] + step / 2]
+    return np.insert(edges, gaps, times[gaps - 1] + step / 2), gaps
 
 
 def _colour(state: int) -> str:
@@ -183,20 +195,20 @@ def _draw_frames(panel: Axes, mouth: Mouth, frames: Array, states: Array) -> Non
         panel.imshow(tile, extent=(at + 0.02, at + 0.98, 0, height))
         panel.add_patch(Rectangle((at + 0.02, -0.28), 0.96, 0.26, fc=_colour(state), lw=0))
         panel.text(at + 0.5, -0.16, f"state {state + 1}", c="w", size=7, ha="center", va="center")
-        panel.text(at + 0.5, height + 0.04, f"{frame / FRAME_RATE:.2f} s", size=7, ha="center")
+        panel.text(at + 0.5, height + 0.04, f"{mouth.clock[frame]:.2f} s", size=7, ha="center")
     spare = (_TILES - len(frames)) / 2
     panel.set(xlim=(-spare, len(frames) + spare), ylim=(-0.3, height + 0.25))
     panel.set_axis_off()
 
 
-def _draw_ratios(panel: Axes, alignment: Alignment, edges: Array) -> None:
+def _draw_ratios(panel: Axes, alignment: Alignment, bars: Callable[..., Artist]) -> None:
     if alignment.ratios is None:
-        panel.stairs(alignment.log_likelihoods, edges, baseline=None, color=COLOURS[0])
+        bars(panel, alignment.log_likelihoods, baseline=None, color=COLOURS[0])
         panel.set(ylabel="Log-likelihood", title="Nobody else is enrolled to compare with")
         return
     speaker, rival = (shortened(str(name), 20) for name in (alignment.speaker, alignment.rival))
-    bars = [
-        panel.stairs(values, edges, fill=True, color=colour)
+    drawn = [
+        bars(panel, values, fill=True, color=colour)
         for values, colour in (
             (alignment.ratios.clip(min=0), COLOURS[0]),
             (alignment.ratios.clip(max=0), COLOURS[1]),
@@ -208,4 +220,4 @@ def _draw_ratios(panel: Axes, alignment: Alignment, edges: Array) -> None:
         f"More like {speaker}",
         f"More like {rival}, the nearest rival (score {alignment.rival_score:.3g})",
     ]
-    panel.figure.legend(bars, labels, loc="outside lower center", ncols=2)
+    panel.figure.legend(drawn, labels, loc="outside lower center", ncols=2)

@@ -245,3 +245,12 @@ def test_a_real_speakers_clip_favours_her_and_her_states_open(shared, tmp_path):
     assert models.align("Bill", probe.clip).rival == "Anya"
     contours = models.states("Anya").contours
     assert (contours[:, 35, 1] - contours[:, 25, 1]).argmax() in (1, 2)
+
+
+def test_a_clip_in_memory_is_drawn_at_its_own_times_with_its_gap_left_empty(run):
+    video = render_take(1, frames=50).video
+    video[20:35] = 99
+    models = load_models(run.folders["asm-ti"])
+    bars = models.plot_alignment("Zoë", Clip(video, view="mouth")).axes[-1].patches[0].get_data()
+    [gap] = np.flatnonzero(np.isnan(bars.values))
+    assert bars.edges[[0, gap, gap + 1, -1]] * 25 == pytest.approx([-0.5, 19.5, 34.5, 49.5], abs=2)

@@ -106,3 +106,11 @@ def test_folders_give_speakers_words_and_frame_folders(tmp_path):
     ]
     with pytest.raises(InputError, match="no clips laid out"):
         list_folders(tmp_path / "Ann")
+
+
+def test_clips_to_identify_need_no_speaker(tmp_path):
+    (tmp_path / "a.mp4").write_text("a")
+    (tmp_path / "list.csv").write_text("path\na.mp4\n")
+    assert [(r.id, r.speaker) for r in read_list(tmp_path / "list.csv", named=False)] == [("a", "")]
+    with pytest.raises(InputError, match="lacks the column speaker"):
+        read_list(tmp_path / "list.csv")

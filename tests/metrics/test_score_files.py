@@ -115,3 +115,8 @@ def test_a_file_with_folds_has_a_threshold_for_each(table_of, cli, tmp_path):
     assert json.loads(cli("metrics", path, "--threshold", 5, "--json").stdout)["hter"] == 0.5
     text = " ".join(cli("metrics", path, "--test", path).stdout.split())
     assert "threshold, fold 2 11 " in text and "FA 0/4, FR 0/4" in text
+
+
+def test_a_name_is_the_same_in_either_form_of_its_accent(tmp_path):
+    (tmp_path / "s").write_text("Zo\u00eb Zoe\u0308 p1 2\nZo\u00eb Al p2 1\n", encoding="utf-8")
+    assert read_scores(tmp_path / "s").genuine.tolist() == [True, False]
