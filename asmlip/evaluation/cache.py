@@ -7,10 +7,13 @@ from io import BufferedReader
 from pathlib import Path
 from typing import cast
 
+import numpy as np
+
 import asmlip
 import hmm
 from asmlip.arrays import Array, Arrays, from_bytes, to_bytes
 from asmlip.errors import InputError
+from asmlip.io import Clip, Frame
 from asmlip.io.files import open_file, replacing
 from asmlip.io.stills import frame_files
 
@@ -50,6 +53,24 @@ def content_digest(path: Path) -> str | InputError:
             digest.update(file.suffix.lower().encode(errors="replace"))
     except InputError as error:
         return error
+    return digest.hexdigest()
+
+
+def memory_digest(clip: Clip) -> str:
+    """Hash a clip that is in memory, and can be read again."""
+    assert clip.content
+    digest, source = hashlib.sha256(), clip.content.open(clip)
+    if clip.content.kind == "file":
+        for block in iter(functools.partial(source.read, 1 << 20), b""):
+            digest.update(block)
+        return digest.hexdigest()
+    for part in [source] if clip.content.kind == "array" else source:
+        values = np.asarray(part.image if isinstance(part, Frame) else part)
+        # What is not in the pixels: a frame's time, or a Pillow picture's mode and palette.
+        more = [getattr(part, name, None) for name in ("time", "mode")]
+        palette = part.getpalette() if hasattr(part, "getpalette") else None
+        digest.update(repr((values.shape, values.dtype, more, palette)).encode())
+        digest.update(values.tobytes())
     return digest.hexdigest()
 
 

@@ -91,9 +91,12 @@ def _extracted(
     folder = folder.resolve()
     clips = dict.fromkeys(row.clip for row in protocol.rows)
     training = {row.clip for fold in protocol.folds for row in fold.training}
-    paths = list(dict.fromkeys(clip.path for clip in clips))
+    paths = list(dict.fromkeys(clip.path for clip in clips if not clip.content))
     digests = parallel_map(cache.content_digest, paths, jobs=jobs, label="Reading")
     contents = dict(zip(paths, digests, strict=True))
+    contents |= {clip.path: cache.memory_digest(clip) for clip in clips if clip.content}
+    if len(contents) > len(paths):  # a clip in memory is read where it is
+        jobs, scheduler = 1, None
     mouth_code, feature_code = cache.code_versions()
     versions = {label: (feature_code, system, system.revision) for label, system in systems.items()}
     found: dict[str, Extracted] = {label: {} for label in systems}
@@ -158,7 +161,7 @@ def _extract(
 ) -> tuple[dict[str, CachedClip | InputError], Array | None]:
     """Store the features that a clip lacks. Return where they are, and a video's `lip_sketch`."""
     clip, landmarks, entries = task
-    for path in (scratch, clip.path):
+    for path in [scratch] if clip.content else [scratch, clip.path]:
         if not path.exists():
             raise InputError(f"{path}: a worker cannot see this. Workers must share its disk.")
     if cache.code_versions()[1] != code:

@@ -49,12 +49,15 @@ class Protocol:
     def load(cls, protocol: Path | str | Iterable[Row]) -> Self:
         if isinstance(protocol, Path | str):
             return cls(list(map(_with_kind, read_protocol(protocol))), Path(protocol))
-        loaded = cls([_with_kind(_located(row, line)) for line, row in enumerate(protocol, 1)])
+        numbers: dict[int, int] = {}
+        loaded = cls([_with_kind(_located(r, line, numbers)) for line, r in enumerate(protocol, 1)])
         if not loaded.rows:
             raise InputError("The protocol has no rows.")
         roles = get_args(Role)
         wrong = f"the role is not one of {', '.join(roles)}"
         loaded.refuse([(row.line, wrong) for row in loaded.rows if row.role not in roles])
+        once = "an experiment reads a clip more than once, so give a list of its pictures or a file"
+        loaded.refuse([(row.line, once) for row in loaded.rows if not row.clip.rereadable])
         return loaded
 
     @cached_property
@@ -72,9 +75,15 @@ class Protocol:
         refuse(Path(self.name), list(dict.fromkeys(problems)))
 
 
-def _located(row: Row, line: int) -> Row:
-    """Give a row from Python the absolute paths and the line that one from a file has."""
-    clip = replace(row.clip, path=Path(row.clip.path).absolute())
+def _located(row: Row, line: int, numbers: dict[int, int]) -> Row:
+    """Give a row from Python the absolute paths and the line that one from a file has.
+
+    A clip in memory is named after the first row that has it, which ``numbers`` remembers.
+    """
+    path = row.clip.path.absolute()
+    if content := row.clip.content:
+        path = Path(f"<{content.kind} {numbers.setdefault(id(content.source), line)}>")
+    clip = replace(row.clip, path=path)
     features = {column: Path(file).absolute() for column, file in row.features.items()}
     return replace(row, clip=clip, line=row.line or line, features=features)
 

@@ -88,6 +88,8 @@ def write_protocol(path: Path | str, rows: Iterable[Row], *, force: bool = False
     rows = list(rows)
     feature_columns = dict.fromkeys(name for row in rows for name in row.features)
     for row in rows:
+        if row.clip.content:
+            raise InputError(f"{path}: the clip {row.id!r} is in memory. Save it as a file first.")
         clip, written = row.clip, name_of(row.clip.path)
         records.append(
             {

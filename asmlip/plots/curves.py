@@ -46,7 +46,9 @@ def plot_det(curves: Curves, paths: Sequence[Path] = (), *, trials: tuple[int, i
         axes.axline((0, 0), slope=1, color="#bbbbbb", linewidth=0.6, zorder=1.8)
         for axis, least in zip((axes.xaxis, axes.yaxis), zero, strict=True):
             _mark_rates(axis, least, [0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4, 1e-6], ndtri)
-        axes.set(xlim=(ndtri(zero[0]) - 0.1, 0.4), ylim=(ndtri(zero[1]) - 0.1, 0.4))
+        # The axes end just above chance, unless a curve would then be out of sight.
+        top = max(0.4, *(np.maximum(x, y).min() + 0.2 for x, y in drawn.values()))
+        axes.set(xlim=(ndtri(zero[0]) - 0.1, top), ylim=(ndtri(zero[1]) - 0.1, top))
         _mark_perfect(axes, curves, ndtri(zero), (6, 6))
     return figure
 

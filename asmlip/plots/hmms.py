@@ -41,7 +41,7 @@ def plot_hmm(
     """Draw the states as lips, the transitions, the mean stays, and the Baum-Welch curve if any."""
     paths = figure_paths(path, force=force)
     across = min(model.states, _STATES_A_ROW)
-    row_height = 190 if states.pictures.size else 110
+    row_height = 200 if states.pictures.size else 110
     size = _PITCH * max(across, 5), row_height * math.ceil(model.states / across)
     heights = [_WIDTH * size[1] / size[0], 2.0]
     with drawing(paths, _WIDTH, sum(heights) + 0.35, private=True, dpi=200) as figure:

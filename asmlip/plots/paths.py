@@ -59,8 +59,9 @@ def plot_paths(
                 line = _line(clip, columns) / scale
                 panel.plot(*line.T, ".-", color=colour, linewidth=0.7, markersize=1.5)
                 panel.plot(*line[0], "o", color=colour, markersize=3.5)
-            part = f" ({len(clips)} of {len(people[name])} clips)"
-            title = shortened(name, 16) + (part if len(clips) < len(people[name]) else "")
+            title = shortened(name, 26)
+            if len(clips) < len(people[name]):
+                title = f"{shortened(name, 13)} ({len(clips)} of {len(people[name])} clips)"
             panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), title=title)
             panel.locator_params(nbins=4, integer=True)
             panel.tick_params(labelleft=at % across == 0, labelbottom=at + across >= len(names))

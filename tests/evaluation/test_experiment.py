@@ -1,3 +1,5 @@
+import io
+import itertools
 import json
 from dataclasses import replace
 
@@ -8,7 +10,7 @@ from matplotlib.figure import Figure
 import hmm
 from asmlip.errors import InputError
 from asmlip.evaluation import evaluate, export_features, read_scores
-from asmlip.io import read_protocol, write_protocol
+from asmlip.io import Clip, read_frames, read_protocol, write_protocol
 from asmlip.io.names import file_names
 from asmlip.plots.saving import save_figure
 from asmlip.systems import IncrementalSystem
@@ -189,3 +191,21 @@ def test_export_uses_each_folds_own_projection(feature_rows, on_files, tmp_path)
         export_features(rows, Centred(), tmp_path / "f", fold="3")
     with pytest.raises(InputError, match="would replace it"):
         export_features(result.protocol, Centred(), tmp_path / "f")
+
+
+def test_clips_in_memory_score_as_their_files_and_are_cached_by_content(video_rows, tmp_path):
+    def in_memory(number, row):
+        frames = [frame.image for frame in read_frames(row.clip)]
+        source = [np.array(frames), frames, io.BytesIO(row.clip.path.read_bytes())][number % 3]
+        return replace(row, clip=Clip(source, view="mouth"))
+
+    def run(rows):
+        return matrix(evaluate(rows, {"s": "asm-ti-shape"}, tmp_path, report=False), "s")
+
+    rows, expected = list(itertools.starmap(in_memory, enumerate(video_rows))), run(video_rows)
+    np.testing.assert_allclose(run(rows), expected)
+    np.testing.assert_allclose(run(rows[:3] + rows[:2:-1]), expected[::-1])
+    with pytest.raises(InputError, match=r"line 10: .* shares footage with line 1"):
+        run([*rows, replace(rows[0], role="test")])
+    with pytest.raises(InputError, match="line 10: an experiment reads a clip more than once"):
+        run([*rows, replace(rows[0], clip=Clip(iter([])))])

@@ -53,3 +53,8 @@ def test_tied_and_perfect_curves_all_leave_their_colour_in_the_picture():
         pixels = np.asarray(Image.open(io.BytesIO(figure._repr_png_())).convert("RGB")) / 255
         for colour in COLOURS[:6]:
             assert np.sum(abs(pixels - to_rgb(colour)).max(axis=2) < 0.03) > 30, colour
+
+
+def test_a_curve_that_is_worse_than_chance_is_still_on_the_axes():
+    [axes] = plot_det({"reversed": ([1, 0.95, 0], [0, 0.95, 1])}, trials=(900, 90)).axes
+    assert axes.viewLim.contains(*axes.lines[0].get_xydata()[1])
