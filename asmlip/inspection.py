@@ -18,6 +18,7 @@ from asmlip.io.clip import Source, as_clip
 from asmlip.lips import LipModel, Mouth
 from asmlip.plots.saving import figure_paths
 from asmlip.recognition import CheckedClip, Recogniser, check_clip
+from asmlip.recognition.clips import without_long_pauses
 from asmlip.systems import Sample, System
 from asmlip.systems.recordings import from_arrays
 from asmlip.systems.registry import spec_of
@@ -225,7 +226,6 @@ def _gallery_states(file: GalleryFile, speaker: str) -> dict[str | None, States]
         entries = [entry for entry in store.entries() if entry.speaker == speaker and entry.frames]
         clips = []
         for entry, stored in zip(entries, samples(loaded.setup, store, entries), strict=True):
-            recording = from_arrays(store.arrays("mouths", entry.number))
-            usable = recording[check_clip(entry.source, recording).usable]
+            usable = without_long_pauses(from_arrays(store.arrays("mouths", entry.number)))
             clips.append(Enrolled(usable, stored.as_probe().features, stored.for_enrolment()))
     return describe_states(recogniser.system, recogniser.shared, recogniser.models[speaker], clips)

@@ -16,7 +16,7 @@ from asmlip.evaluation.protocol import Fold
 from asmlip.io import Row
 from asmlip.parallel import parallel_map
 from asmlip.recognition import Recogniser, StoredSample, check_clip
-from asmlip.recognition.clips import is_repeat
+from asmlip.recognition.clips import is_repeat, without_long_pauses
 from asmlip.recognition.held_out import with_threshold
 from asmlip.recognition.recogniser import PROBES_AT_ONCE
 from asmlip.systems import Sample, System
@@ -112,7 +112,10 @@ class FoldRun:
             if (recording := clip.load_recording()) is None:
                 raise lost_entry(clip.recording)
             sample = Sample(clip.load(True), speaker, row.word)
-            usable = recording[check_clip("", recording).usable]
+            if clip.refusal:  # which may have kept its pauses
+                usable = recording[check_clip("", recording).usable]
+            else:
+                usable = without_long_pauses(recording)
             clips.append(Enrolled(usable, clip.load(False), sample))
         return clips
 

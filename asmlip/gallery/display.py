@@ -34,10 +34,16 @@ def _decisions(decisions: Sequence[Decision]) -> ResultTable:
                 _number(decision.score),
                 _number(decision.threshold),
                 ", ".join(f"{name} ({_number(score)})" for name, score in decision.candidates),
-                decision.error or (None if decision.accepted else decision.hint) or "",
+                _note(decision),
             ]
         )
     return ResultTable("decisions", rows)
+
+
+def _note(decision: Decision) -> str:
+    if decision.phrase_mismatch:
+        return f"The words do not match: {decision.phrase_mismatch}."
+    return decision.error or (None if decision.accepted else decision.hint) or ""
 
 
 def _enrolment(result: Enrolment) -> ResultTable:
