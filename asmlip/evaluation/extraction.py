@@ -4,9 +4,10 @@ import functools
 import hashlib
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -38,12 +39,16 @@ class CachedClip:
     def load(self, enrolment: bool) -> Array:
         path = self.enrolment if enrolment else self.probe
         if (stored := cache.read(path)) is None:
-            raise OSError(None, "this cache entry was lost during the run. Run again", str(path))
+            raise lost_entry(path)
         return stored["features"]
 
     def load_recording(self) -> Recording | None:
         stored = cache.read(self.recording)
         return from_arrays(stored) if stored else None
+
+
+def lost_entry(path: Path) -> OSError:
+    return OSError(None, "this cache entry was lost during the run. Run again", str(path))
 
 
 Extracted = dict[Clip, CachedClip | InputError]
@@ -54,6 +59,20 @@ _Task = tuple[Clip, Mapping[int, Array] | None, dict[str, CachedClip]]
 
 @contextmanager
 def extracted(
+    protocols: Mapping[str, Protocol], systems: Mapping[str, System], folder: Path, **options: Any
+) -> Iterator[dict[str, Extracted]]:
+    """Give each system's features of its own protocol. Systems that share one read it once."""
+    found: dict[str, Extracted] = {}
+    with ExitStack() as stack:
+        for label, protocol in protocols.items():
+            if label not in found:
+                alike = {k: system for k, system in systems.items() if protocols[k] is protocol}
+                found |= stack.enter_context(_extracted(protocol, alike, folder, **options))
+        yield found
+
+
+@contextmanager
+def _extracted(
     protocol: Protocol,
     systems: Mapping[str, System],
     folder: Path,
@@ -72,9 +91,12 @@ def extracted(
     folder = folder.resolve()
     clips = dict.fromkeys(row.clip for row in protocol.rows)
     training = {row.clip for fold in protocol.folds for row in fold.training}
-    paths = list(dict.fromkeys(clip.path for clip in clips))
+    paths = list(dict.fromkeys(clip.path for clip in clips if not clip.content))
     digests = parallel_map(cache.content_digest, paths, jobs=jobs, label="Reading")
     contents = dict(zip(paths, digests, strict=True))
+    contents |= {clip.path: cache.memory_digest(clip) for clip in clips if clip.content}
+    if len(contents) > len(paths):  # a clip in memory is read where it is
+        jobs, scheduler = 1, None
     mouth_code, feature_code = cache.code_versions()
     versions = {label: (feature_code, system, system.revision) for label, system in systems.items()}
     found: dict[str, Extracted] = {label: {} for label in systems}
@@ -139,7 +161,7 @@ def _extract(
 ) -> tuple[dict[str, CachedClip | InputError], Array | None]:
     """Store the features that a clip lacks. Return where they are, and a video's `lip_sketch`."""
     clip, landmarks, entries = task
-    for path in (scratch, clip.path):
+    for path in [scratch] if clip.content else [scratch, clip.path]:
         if not path.exists():
             raise InputError(f"{path}: a worker cannot see this. Workers must share its disk.")
     if cache.code_versions()[1] != code:

@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self, get_args
 
-from asmlip.errors import InputError
+from asmlip.errors import InputError, some
 from asmlip.io import Role, Row, read_protocol
+from asmlip.io.lists import NO_ATTACK
 from asmlip.io.table import Problems, refuse
 from asmlip.systems import System
 from asmlip.systems.base import by_speaker
@@ -47,19 +48,16 @@ class Protocol:
     @classmethod
     def load(cls, protocol: Path | str | Iterable[Row]) -> Self:
         if isinstance(protocol, Path | str):
-            return cls(read_protocol(protocol), Path(protocol))
-        loaded = cls(
-            [
-                replace(row, clip=replace(row.clip, path=Path(row.clip.path).absolute()), line=line)
-                for number, row in enumerate(protocol, 1)
-                for line in [row.line or number]
-            ]
-        )
+            return cls(list(map(_with_kind, read_protocol(protocol))), Path(protocol))
+        numbers: dict[int, int] = {}
+        loaded = cls([_with_kind(_located(r, line, numbers)) for line, r in enumerate(protocol, 1)])
         if not loaded.rows:
             raise InputError("The protocol has no rows.")
         roles = get_args(Role)
         wrong = f"the role is not one of {', '.join(roles)}"
         loaded.refuse([(row.line, wrong) for row in loaded.rows if row.role not in roles])
+        once = "an experiment reads a clip more than once, so give a list of its pictures or a file"
+        loaded.refuse([(row.line, once) for row in loaded.rows if not row.clip.rereadable])
         return loaded
 
     @cached_property
@@ -75,6 +73,23 @@ class Protocol:
 
     def refuse(self, problems: Problems) -> None:
         refuse(Path(self.name), list(dict.fromkeys(problems)))
+
+
+def _located(row: Row, line: int, numbers: dict[int, int]) -> Row:
+    """Give a row from Python the absolute paths and the line that one from a file has.
+
+    A clip in memory is named after the first row that has it, which ``numbers`` remembers.
+    """
+    path = row.clip.path.absolute()
+    if content := row.clip.content:
+        path = Path(f"<{content.kind} {numbers.setdefault(id(content.source), line)}>")
+    clip = replace(row.clip, path=path)
+    features = {column: Path(file).absolute() for column, file in row.features.items()}
+    return replace(row, clip=clip, line=row.line or line, features=features)
+
+
+def _with_kind(row: Row) -> Row:
+    return replace(row, kind="attack") if row.role == "attack" and not row.kind else row
 
 
 def trial_problems(protocol: Protocol) -> Problems:
@@ -103,6 +118,21 @@ def trial_problems(protocol: Protocol) -> Problems:
             if (earlier := seen.setdefault(row.id, row)) is not row:
                 text = f"the id {row.id!r} is that of line {earlier.line}, in the same fold"
                 problems.append((row.line, text))
+        problems += _attack_problems(fold)
+    return problems
+
+
+def _attack_problems(fold: Fold) -> Problems:
+    problems: Problems = []
+    seen: dict[object, Row] = {}
+    for row in fold.role("attack"):
+        if row.speaker not in fold.enrolled:
+            cause = f"{row.speaker!r} is not enrolled in fold {fold.name}"
+            problems.append((row.line, f"an attack's speaker is whom it imitates, and {cause}"))
+        if str(row.kind).lower() in NO_ATTACK:
+            problems.append((row.line, f"in a score file, the kind {row.kind!r} means no attack"))
+        if (earlier := seen.setdefault((row.id, row.speaker, row.kind), row)) is not row:
+            problems.append((row.line, f"the attack {row.id!r} repeats line {earlier.line}"))
     return problems
 
 
@@ -134,7 +164,7 @@ def _word_problems(protocol: Protocol, label: str) -> Problems:
         sayers = defaultdict(set)
         for row in fold.role("enroll"):
             sayers[row.word].add(row.speaker)
-        for row in fold.role(*PROBE_ROLES):
+        for row in fold.role(*PROBE_ROLES, "attack"):
             if row.word and (without := fold.enrolled.keys() - sayers[row.word]):
                 text = f"{needs}, and the word {row.word!r} is not enrolled for {some(without)}"
                 problems.append((row.line, text))
@@ -170,10 +200,3 @@ def cautions(protocol: Protocol, trained_on: Mapping[str, Iterable[str]]) -> lis
         for names in spellings.values()
         if len(names) > 1
     ]
-
-
-def some(names: Iterable[str], most: int = 5) -> str:
-    """List the first few names, and count the rest."""
-    ordered = sorted(names)
-    listed = ", ".join(ordered[:most])
-    return f"{listed} and {len(ordered) - most} more" if len(ordered) > most else listed
