@@ -52,8 +52,8 @@ def evaluate(protocol: Path, systems: tuple[str, ...], out: Path, **options: Any
     """Run systems on a protocol, and write scores, results and a report.
 
     The systems are default; asm-td and asm-ti, each also with -shape or -intensity; locp-kda,
-    locp-lda and locp-chi2, each also with lbp-; locp-hmm-td and locp-hmm-ti; and, for feature
-    files, features-td and features-ti.
+    locp-lda and locp-chi2, each also with lbp-; locp-hmm-td and locp-hmm-ti; the controls
+    movement and still; and, for feature files, features-td and features-ti.
 
     \b
     Examples:

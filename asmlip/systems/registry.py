@@ -11,6 +11,8 @@ from asmlip.systems.default import Default
 from asmlip.systems.features import FeaturesTD, FeaturesTI
 from asmlip.systems.locp_hmm import LocpHmmTD, LocpHmmTI
 from asmlip.systems.luettin import AsmTD, AsmTI
+from asmlip.systems.movement import Movement
+from asmlip.systems.still import Still
 
 _SYSTEMS: dict[str, System] = {
     "default": Default(),
@@ -28,6 +30,8 @@ _SYSTEMS: dict[str, System] = {
     "lbp-chi2": TopChi2(code="lbp"),
     "locp-hmm-td": LocpHmmTD(),
     "locp-hmm-ti": LocpHmmTI(),
+    "movement": Movement(),
+    "still": Still(),
     "features-td": FeaturesTD(),
     "features-ti": FeaturesTI(),
 }

@@ -5,7 +5,7 @@ from asmlip.systems import SYSTEM_NAMES, make_system
 
 
 def test_every_name_gives_a_different_system():
-    assert len({make_system(name) for name in SYSTEM_NAMES}) == len(SYSTEM_NAMES) == 17
+    assert len({make_system(name) for name in SYSTEM_NAMES}) == len(SYSTEM_NAMES) == 19
 
 
 def test_settings_follow_the_name_in_any_case_and_spacing():
