@@ -96,20 +96,58 @@ def _join(a: float, a_exp: float, b: float, b_exp: float, best: bool) -> tuple[f
 
 
 @_kernel
-def _mix(gaussians: Array, mantissas: Array, exponents: Array) -> None:
-    """Sum log2 densities (M, N) over M as mantissa · 2**exponent, leaving each term's mantissa."""
+def _peaks(gaussians: Array, exponents: Array) -> None:
+    """Find the whole number nearest to the greatest of M log2 densities (M, N)."""
     mixtures, size = gaussians.shape
     for i in range(size):
-        exponents[i] = np.rint(gaussians[0, i])
-        mantissas[i] = 0.0
-    for m in range(1, mixtures):
+        exponents[i] = gaussians[0, i]
+    for m in range(1, mixtures, 3):
+        second, third = min(m + 1, mixtures - 1), min(m + 2, mixtures - 1)
         for i in range(size):
-            exponents[i] = max(exponents[i], np.rint(gaussians[m, i]))
-    for m in range(mixtures):
-        for i in range(size):
+            greatest = max(gaussians[m, i], gaussians[second, i], gaussians[third, i])
+            exponents[i] = max(exponents[i], greatest)
+    for i in range(size):
+        exponents[i] = np.rint(exponents[i])
+
+
+@_kernel
+def _mix(gaussians: Array, mantissas: Array, exponents: Array) -> None:
+    """Sum log2 densities (M, N) over M as mantissa · 2**exponent, leaving each term's mantissa."""
+    _peaks(gaussians, exponents)
+    mantissas[:] = 0.0
+    for m in range(len(gaussians)):
+        for i in range(len(mantissas)):
             term = _power(gaussians[m, i] - exponents[i])
             gaussians[m, i] = term
             mantissas[i] += term
+
+
+@_kernel
+def _sum(gaussians: Array, mantissas: Array, exponents: Array) -> None:
+    """`_mix` without keeping the terms. Four at a time keep the processor's pipeline full."""
+    mixtures, size = gaussians.shape
+    _peaks(gaussians, exponents)
+    for i in range(size):
+        mantissas[i] = 0.0
+    for m in range(0, mixtures - 3, 4):
+        for i in range(size):
+            peak = exponents[i]
+            pair = _power(gaussians[m, i] - peak) + _power(gaussians[m + 1, i] - peak)
+            other = _power(gaussians[m + 2, i] - peak) + _power(gaussians[m + 3, i] - peak)
+            mantissas[i] += pair + other
+    for m in range(mixtures - mixtures % 4, mixtures):
+        for i in range(size):
+            mantissas[i] += _power(gaussians[m, i] - exponents[i])
+
+
+@_kernel
+def log2_sums(gaussians: Array) -> Array:
+    """Return the log2 (N,) of the sums over M of log2 densities (M, N)."""
+    mantissas, exponents = np.empty(gaussians.shape[1]), np.empty(gaussians.shape[1])
+    _sum(gaussians, mantissas, exponents)
+    for i in range(len(exponents)):
+        exponents[i] += np.log2(mantissas[i])
+    return exponents
 
 
 @_kernel
@@ -211,7 +249,7 @@ def advance(
     emission, emission_exp = np.empty(lanes), np.empty(lanes)
     total, total_exp = np.empty(lanes), np.empty(lanes)
     for t in range(len(gaussians)):
-        _mix(gaussians[t], emission, emission_exp)
+        _sum(gaussians[t], emission, emission_exp)
         if owners[t] != owners[t + 1]:
             for i in range(lanes):
                 total[i], total_exp[i] = arcs[0, 0, i], arcs[0, 1, i]

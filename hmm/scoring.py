@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm import distant, gaussians, kernels
+from hmm import distant, gaussians, kernels, pruning
 from hmm.inference import log2_arcs
 from hmm.model import HMM, Array, Topology, exits
 from hmm.sequences import as_sequences, joined, require_paths
@@ -37,7 +37,7 @@ def score(
         return scores
     lengths = list(map(len, arrays))
     step = max(_VALUES_AT_ONCE * len(arrays) // (sum(lengths) * models[0].dimensions), 1)
-    for columns, bank in _banks(models):
+    for columns, bank in _banks(models, max(lengths)):
         for first in range(0, len(arrays), step):
             frames, bounds = joined(arrays[first : first + step], first)
             if bank is None:
@@ -86,9 +86,10 @@ class _Bank:
     coefficients: Array  # (D + 1 or 2D + 1, M·S·K)
     shifts: Array
     arcs: Array
+    pruner: pruning.Pruner | None
 
 
-def _banks(models: Sequence[HMM]) -> Iterator[tuple[list[int], _Bank | None]]:
+def _banks(models: Sequence[HMM], longest: int) -> Iterator[tuple[list[int], _Bank | None]]:
     """Yield stacks of models with their columns in the result; None for one that fits no stack."""
     by_shape: dict[tuple[int, ...], list[int]] = {}
     for index, model in enumerate(models):
@@ -99,20 +100,20 @@ def _banks(models: Sequence[HMM]) -> Iterator[tuple[list[int], _Bank | None]]:
         pending += [columns[first : first + size] for first in range(0, len(columns), size)]
     while pending:
         columns = pending.pop()
-        bank = _stack([models[column] for column in columns])
+        bank = _stack([models[column] for column in columns], longest)
         if bank or len(columns) == 1:
             yield columns, bank
         else:
             pending += [columns[::2], columns[1::2]]
 
 
-def _stack(models: Sequence[HMM]) -> _Bank | None:
+def _stack(models: Sequence[HMM], longest: int) -> _Bank | None:
     """Stack models, unless their Gaussians lie so far apart that one centre would cost precision.
 
     The frames have no say. One that is far from the centre is then as far from every Gaussian, so
     its rounding is small beside its score.
     """
-    count, (states, _, dimensions) = len(models), models[0].means.shape
+    count, (states, mixtures, dimensions) = len(models), models[0].means.shape
     vectors = {model.tied_variances and model.variances[0, 0].tobytes() for model in models}
     tied = len(vectors) == 1 and models[0].tied_variances
     variances = models[0].variances[0, 0] if tied else np.array([m.variances for m in models])
@@ -128,6 +129,11 @@ def _stack(models: Sequence[HMM]) -> _Bank | None:
         np.array([getattr(model, name) for model in models]) for name in Topology._fields
     )
     shifts, arcs = kernels.diagonals(start, transitions, exits(end))
+    pruner = None
+    if pruning.may_pay(count, states, mixtures, longest):
+        means = offsets[0].reshape(-1, dimensions)
+        expanded, _ = kernels.expand(means, np.array([0, len(means)]), np.zeros(dimensions), tied)
+        pruner = pruning.Pruner.of(rows, expanded, shifts, arcs)
     return _Bank(
         models=count,
         centre=centre,
@@ -135,27 +141,50 @@ def _stack(models: Sequence[HMM]) -> _Bank | None:
         coefficients=np.ascontiguousarray(rows.T).reshape(rows.shape[-1], -1),
         shifts=shifts,
         arcs=arcs,
+        pruner=pruner,
     )
 
 
 def _score(bank: _Bank, frames: Array, bounds: Array, best: bool) -> Array:
     rows, squares = kernels.expand(frames, bounds, bank.centre, bank.tied_variances is not None)
     lanes, count = bank.arcs.shape[-1], len(bounds) - 1
-    lengths, owners = bounds[1:] - bounds[:-1], np.full(len(rows) + 2, -1)
-    owners[1:-1] = np.arange(count).repeat(lengths)
+    owners = np.full(len(rows) + 2, -1)
+    owners[1:-1] = np.arange(count).repeat(bounds[1:] - bounds[:-1])
     scores, alpha = np.empty((count, bank.models)), np.empty((2, 2 * lanes))
-    width = bank.coefficients.shape[1]
-    at_once = max(_DENSITIES_AT_ONCE // width, _LEAST_FRAMES_AT_ONCE)
-    buffer = np.empty((at_once, width // lanes, lanes))
-    for first, pieces, length in _pieces(lengths, at_once):
-        stacked = rows[first : first + pieces * length].reshape(pieces, length, -1)
-        densities = buffer[: pieces * length]
-        np.matmul(stacked, bank.coefficients, out=densities.reshape(pieces, length, width))
+    if bank.pruner:
+        pieces = _pruned_densities(bank, bank.pruner, rows, bounds, best)
+    else:
+        pieces = _densities(bank, rows, bounds)
+    for first, densities in pieces:
         kernels.advance(densities, owners[first:], bank.shifts, bank.arcs, best, alpha, scores)
     scores *= gaussians.LN2
     if bank.tied_variances is not None:
         scores += gaussians.tied_term(squares, bank.tied_variances)[:, None]
     return scores
+
+
+def _densities(bank: _Bank, rows: Array, bounds: Array) -> Iterator[tuple[int, Array]]:
+    """Yield the first frame and the (T, M, L) log2 densities of each piece, in one buffer."""
+    lanes, width = bank.arcs.shape[-1], bank.coefficients.shape[1]
+    at_once = max(_DENSITIES_AT_ONCE // width, _LEAST_FRAMES_AT_ONCE)
+    buffer = np.empty((at_once, width // lanes, lanes))
+    for offset, pieces, length in _pieces(bounds[1:] - bounds[:-1], at_once):
+        first = bounds[0] + offset
+        stacked = rows[first : first + pieces * length].reshape(pieces, length, -1)
+        densities = buffer[: pieces * length]
+        np.matmul(stacked, bank.coefficients, out=densities.reshape(pieces, length, width))
+        yield first, densities
+
+
+def _pruned_densities(
+    bank: _Bank, pruner: pruning.Pruner, rows: Array, bounds: Array, best: bool
+) -> Iterator[tuple[int, Array]]:
+    """Yield what `_densities` does, but from the pruner for each sequence that it takes."""
+    for n, (first, last) in enumerate(pairwise(bounds)):
+        if (emissions := pruner.emissions(rows[first:last], best)) is None:
+            yield from _densities(bank, rows, bounds[n : n + 2])
+        else:
+            yield first, emissions
 
 
 def _score_without_centre(model: HMM, frames: Array, bounds: Array, best: bool) -> Array:

@@ -14,7 +14,8 @@ from functools import partial
 
 import numpy as np
 import torch
-from hmmlearn.hmm import GMMHMM
+from hmmlearn.hmm import GMMHMM, GaussianHMM
+from scipy.linalg import block_diag
 
 import hmm
 from benchmarks import Result, best_time
@@ -67,6 +68,28 @@ def run() -> Iterator[Result]:
         peers = [_trainers(models[k], data[k], case.tied) for k in range(min(case.peer_models, 2))]
         ours = partial(hmm.baum_welch, models, data, update=update, iterations=ITERATIONS)
         yield _compare(f"{ITERATIONS} Baum-Welch steps, {case}", ours, peers, case, case.goals[2])
+    yield from _loop(words=10, states=4, frames=75)
+    yield from _loop(words=50, states=8, frames=2000)
+
+
+def _loop(words: int, states: int, frames: int) -> Iterator[Result]:
+    """Time a loop of words against the one dense HMM that hmmlearn needs for it."""
+    models, sequences = _make(Case(1, (frames, frames), words, states, mixtures=1))
+    network = hmm.word_loop({str(number): model for number, model in enumerate(models)})
+    theirs = GaussianHMM(words * states, init_params="")
+    theirs.n_features = DIMENSIONS
+    theirs.startprob_ = np.concatenate([model.start for model in models]) / words
+    again = np.outer(np.concatenate([model.end for model in models]), theirs.startprob_)
+    theirs.transmat_ = block_diag(*(model.transitions for model in models)) + again
+    theirs.means_ = np.concatenate([model.means[:, 0] for model in models])
+    theirs.covars_ = np.concatenate([model.variances[:, 0] for model in models])
+    case = f"a loop of {words} words × {states} states, {frames:,} frames"
+    for work, ours, verb in (
+        ("recognition", partial(hmm.decode_words, network, sequences[0]), theirs.decode),
+        ("forward score", partial(hmm.score_words, network, sequences, "forward"), theirs.score),
+    ):
+        peer = best_time(partial(verb, sequences[0]), budget=0.4)
+        yield Result(f"HMM {work}, {case}", best_time(ours, budget=0.6), "hmmlearn", peer)
 
 
 def _make(case: Case) -> tuple[list[hmm.HMM], list[Array]]:

@@ -18,11 +18,14 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 @pytest.fixture
 def words(random_model, topology):
-    """Words a and b, and the silence s."""
+    """Words a and b, and the silence s. Two topologies get a Gaussian that shares no centre."""
+    silence = random_model(3, states=1, mixtures=3)
+    if topology in ("ergodic", "open"):
+        silence = dataclasses.replace(silence, means=silence.means + np.c_[[0, 1e9, 0]])
     return {
         "a": random_model(1, states=2, mixtures=2, topology=topology),
         "b": random_model(2, states=2, mixtures=1, tied=True),
-        "s": random_model(3, states=1, mixtures=3),
+        "s": silence,
     }
 
 
