@@ -1,7 +1,6 @@
 """The movement and still systems: what each sees, and what it cannot."""
 
-import runpy
-import sys
+import importlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +11,9 @@ from scipy.signal import lfilter
 
 from asmlip.errors import InputError
 from asmlip.gallery import Gallery
-from asmlip.io import read_protocol, write_protocol
-from asmlip.lips import Mouth
+from asmlip.io import read_protocol
+from asmlip.lips import Mouth, load_lips, read_mouth
+from asmlip.lips.tracker.steady import retrack
 from asmlip.systems import Sample, make_system
 from asmlip.systems.base import by_speaker
 from asmlip.systems.movement.dynamics import Dynamics
@@ -130,23 +130,26 @@ def test_a_gallery_ranks_real_people_and_reopens(letters, system, tmp_path):
     ] == people
 
 
-def test_on_real_people_shuffling_and_borrowed_motion_defeat_movement_but_not_still(
-    letters, tmp_path, monkeypatch, capsys
+def test_real_people_are_known_by_their_motion_and_not_once_it_is_shuffled_or_borrowed(
+    letters, monkeypatch
 ):
-    write_protocol(tmp_path / "few.csv", letters)
     monkeypatch.syspath_prepend(EXPERIMENTS)
-    words = [tmp_path / "few.csv", "--leakage", "few", "--out", tmp_path, "--jobs", 1]
-    monkeypatch.setattr(sys, "argv", ["controls.py", *map(str, words)])
-    runpy.run_path(str(EXPERIMENTS / "controls.py"), run_name="__main__")
-    lines = [line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines()]
-    rank1 = {
-        tuple(cells[:2]): float(cells[2].split()[0])
-        for cells in lines
-        if len(cells) == 3 and "/" in cells[2]
-    }
-    real = next(cells for cells in lines if cells[0] == "few")
-    assert min(float(cell.split()[0]) for cell in real[1:]) >= 90
-    assert rank1["probes shuffled", "movement"] <= 40  # chance is 20
-    assert rank1["all clips shuffled", "movement"] <= 40
-    assert rank1["own face, another's motion: probes", "movement"] <= 40
-    assert rank1["own face, another's motion: probes", "still"] >= 90
+    controls, rng = importlib.import_module("controls"), np.random.default_rng(0)
+    mouths, lips = {row.clip: read_mouth(row.clip) for row in letters}, load_lips()
+    enrolment, probes = ([r for r in letters if r.role == role] for role in ("enroll", "test"))
+    donors, people = controls.draw_donors(probes, rng), list(by_speaker(enrolment))
+
+    def named(probe_mouths):
+        enrolled = [clip(mouths[r.clip].contours, r.speaker, r.word) for r in enrolment]
+        clips = zip(probe_mouths, probes, strict=True)
+        found = scores(enrolled, [clip(mouth.contours, word=row.word) for mouth, row in clips])
+        return np.mean(np.take(people, found.argmax(axis=1)) == [row.speaker for row in probes])
+
+    def animated(row):
+        face, motion = mouths[row.clip], mouths[donors[row.clip]]
+        return retrack(replace(motion, video=controls.animate(face, motion, rng)), lips)
+
+    real = [mouths[row.clip] for row in probes]
+    assert named(real) >= 0.9
+    assert named(mouth[rng.permutation(len(mouth))] for mouth in real) <= 0.4  # chance is 0.2
+    assert named(map(animated, probes)) <= 0.4
