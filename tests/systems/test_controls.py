@@ -13,7 +13,7 @@ from asmlip.errors import InputError
 from asmlip.gallery import Gallery
 from asmlip.io import read_protocol
 from asmlip.lips import Mouth, load_lips, read_mouth
-from asmlip.lips.tracker.steady import retrack
+from asmlip.lips.tracker.reading import retrack
 from asmlip.systems import Sample, make_system
 from asmlip.systems.base import by_speaker
 from asmlip.systems.movement.dynamics import Dynamics
