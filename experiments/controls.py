@@ -10,7 +10,7 @@ from tracking_error import SHARED
 
 from asmlip.io import Clip, read_protocol
 from asmlip.lips import read_mouth
-from asmlip.lips.sampling import sample, to_grey
+from asmlip.lips.sampling import sample
 from asmlip.lips.shape import as_complex
 from asmlip.metrics import measure, read_scores
 from asmlip.systems.movement import Movement
@@ -52,7 +52,7 @@ def animate(face, motion, rng):
         weights = (abs(pixels[..., None] - points) ** 2 + 4) ** -2
         sources = pixels - weights @ shifts / (weights.sum(axis=-1) + 1e-5)
         frames.append(sample(still.video, sources[None])[0])
-    return to_grey(np.array(frames) + rng.normal(size=np.shape(frames)))
+    return rng.normal(frames).round().clip(0, 255).astype(np.uint8)  # with a camera's noise
 
 
 def draw_donors(rows, rng):
