@@ -13,7 +13,8 @@ OUTPUTS = ("people.gallery", "conversation.mp4", "timeline.srt", "timeline.mp4",
 PHRASE = "three one four two"
 
 _NAMES = {1: "Ada", 2: "Bo", 3: "Cy"}
-_TURNS = (1, 4, 2, 1, 4)  # speaker 4 is a stranger
+_STRANGER = 9
+_TURNS = (1, _STRANGER, 2, 1, _STRANGER)
 _PAUSE = 12  # frames
 
 
@@ -39,7 +40,7 @@ def run_gallery_demo(out: Path) -> str:
     attempts = {
         "Ada says it": _say(1, prompt),
         "a replay of Ada saying another prompt": _say(1, gallery.prompt("Ada")),
-        "a stranger says it": _say(4, prompt),
+        "a stranger says it": _say(_STRANGER, prompt),
     }
     decisions = gallery.verify("Ada", attempts.values(), phrase=prompt)
     lines.append(f'Ada is prompted with "{prompt}":')

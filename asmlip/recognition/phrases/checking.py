@@ -18,7 +18,7 @@ RIVALS = 400
 
 _WORD_PENALTY = 25.0  # nats, in the free loop
 _TIE = 0.05  # of the gain, by which a rival that looks much the same may win
-_LEAST_EXPLAINED, _LEAST_EXPLAINED_ALONE = 0.2, 0.3  # of a phrase, and of one word
+_LEAST_EXPLAINED, _LEAST_EXPLAINED_ALONE = 0.1, 0.3  # of a phrase, and of one word
 # The least fit and worst word. One take says less about how a word may vary than two do.
 _AFTER_ONE_TAKE, _AFTER_TWO_TAKES = (0.35, -1.5), (0.7, -0.8)
 
