@@ -1,4 +1,4 @@
-"""Array type names, and named arrays as bytes without pickle."""
+"""Array type names, sliding windows, and named arrays as bytes without pickle."""
 
 import io
 from collections.abc import Mapping
@@ -25,3 +25,9 @@ def from_bytes(content: bytes) -> dict[str, Array]:
             return dict(archive)
     except Exception as error:  # zipfile, zlib and numpy each fail in ways of their own
         raise ValueError("it is damaged, or not an .npz archive") from error
+
+
+def windows(values: Array, reach: int) -> Array:
+    """Return each row with ``reach`` rows on each side, along a last axis. The ends repeat."""
+    padded = values[np.arange(-reach, len(values) + reach).clip(0, len(values) - 1)]
+    return np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=0)

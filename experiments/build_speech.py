@@ -8,17 +8,15 @@ It takes five minutes on one core.
 """
 
 import argparse
-import io
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import av
 import numpy as np
 import torch
 from portraits import read_portraits
 from staging.grid import is_for_testing, read_sentences, there_and_back
-from staging.photographs import Photographs, swaying
+from staging.photographs import Photographs, compressed, swaying
 
 from asmlip.arrays import to_bytes
 from asmlip.errors import InputError
@@ -35,17 +33,12 @@ def refilmed(frames, rng):
     scale, size = rng.uniform(0.5, 1), frames.shape[1:]
     places = grid(int(110 * scale) * 2, int(110 * scale) * 2) / np.float32(40 * scale)
     move, noise = swaying(rng, rng.choice([0, 0.4, 1.2])), rng.choice([0, 2, 5])
-    with av.open(file := io.BytesIO(), "w", format="matroska") as video:
-        settings = {"crf": str(rng.integers(18, 33)), "preset": "veryfast", "threads": "1"}
-        stream = video.add_stream("libx264", 25, settings)
-        stream.height, stream.width = places.shape
-        for index, frame in enumerate(frames):
-            points = middle(size) + 20j + 40 * move(places, index / 25)
-            levels = sample(frame[None], points[None])[0]
-            levels += noise * rng.standard_normal(levels.shape, np.float32)
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(to_8_bits(levels), "gray")))
-        video.mux(stream.encode())
-    return file
+    crf, video = rng.integers(18, 33), []
+    for index, frame in enumerate(frames):
+        points = middle(size) + 20j + 40 * move(places, index / 25)
+        levels = sample(frame[None], points[None])[0]
+        video.append(to_8_bits(levels + noise * rng.standard_normal(levels.shape, np.float32)))
+    return compressed(video, crf)
 
 
 def at_times(frames, positions):
@@ -62,7 +55,10 @@ def staged_clips(data, rng):
             continue
         frames, (start, end) = sentence.frames(), 25 * np.array(sentence.speech)
         yield frames, (np.arange(len(frames)) >= start) & (np.arange(len(frames)) < end)
-        for speed, hold in ((rng.uniform(0.6, 1), 1), (rng.uniform(0.8, 1.3), rng.uniform(1, 2.2))):
+        for speed, hold in (
+            (rng.uniform(0.45, 1), 1),
+            (rng.uniform(0.8, 1.3), rng.uniform(1, 2.2)),
+        ):
             positions = (np.arange((len(frames) - 1) / speed) // hold * hold * speed).clip(0)
             spoken = (positions >= start) & (positions < end)
             yield refilmed(at_times(frames, positions), rng), spoken
@@ -72,7 +68,7 @@ def staged_clips(data, rng):
             yield refilmed(at_times(frames, positions), rng), np.zeros(len(positions), bool)
     for portrait in islice(read_portraits(data, ("fairface-1",)), 300):
         with suppress(InputError):
-            kind = rng.choice(["held", "moved", "moved", "finger"])
+            kind = rng.choice(["held", "moved", "moved"])
             yield Photographs([portrait.image]).video(kind, rng), np.zeros(50, bool)
 
 
@@ -146,7 +142,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=MODELS / "speech.npz")
-    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--steps", type=int, default=2000)
     options, rng = parser.parse_args(), np.random.default_rng(0)
     torch.manual_seed(0)
     clips = list(examples(staged_clips(options.data, rng)))

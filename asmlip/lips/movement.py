@@ -1,9 +1,8 @@
 """Telling a speaking mouth from a still one, or from a photograph."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from asmlip.arrays import Array
+from asmlip.arrays import Array, windows
 from asmlip.lips.changes import picture_changes, pooled
 from asmlip.lips.mouth import Mouth
 from asmlip.lips.shape import as_complex, normalise
@@ -29,19 +28,14 @@ def _changes(mouth: Mouth) -> tuple[Array, Array]:
     shape = normalise(as_complex(mouth.contours)).imag
     heights = shape[:, [14, 15, 16, 34, 35, 36]] - shape[:, [6, 5, 4, 26, 25, 24]]
     heights = heights.reshape(-1, 2, 3).mean(axis=2)  # of the outer and the inner contour
-    heights = np.median(_windows(heights, 1), axis=-1)
-    spread = np.ptp(_windows(heights, _REACH), axis=-1).max(axis=1)
-    return spread, _windows(_deformation(mouth.video), _REACH - 2).max(axis=-1)
-
-
-def _windows(values: Array, reach: int) -> Array:
-    padded = values[np.arange(-reach, len(values) + reach).clip(0, len(values) - 1)]
-    return sliding_window_view(padded, 2 * reach + 1, axis=0)
+    heights = np.median(windows(heights, 1), axis=-1)
+    spread = np.ptp(windows(heights, _REACH), axis=-1).max(axis=1)
+    return spread, windows(_deformation(mouth.video), _REACH - 2).max(axis=-1)
 
 
 def _deformation(video: Array) -> Array:
     """Return the change of the lips over 4 frames that moving, blurring or light cannot explain."""
-    pairs = np.array_split(_windows(pooled(video), 2), len(video) // _CHUNK + 1)
+    pairs = np.array_split(windows(pooled(video), 2), len(video) // _CHUNK + 1)
     changes = (picture_changes(pair[..., 0], pair[..., -1]) for pair in pairs)
     variances = [change.lips**2 - (_MISFIT * change.moved) ** 2 for change in changes]
     return np.sqrt(np.concatenate(variances).clip(0))

@@ -4,7 +4,7 @@ import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.lips.articulation import aligned, articulation
-from asmlip.lips.mouth import Mouth
+from asmlip.lips.mouth import MOUTH_WIDTH, Mouth
 
 _SAMPLED = 24  # frames, evenly spaced
 _SPREAD = 8  # of those, from the most closed to the most open, which are compared pairwise
@@ -12,17 +12,21 @@ _MOMENTS, _AROUND = 5, (-2, 0, 3, 5)  # of quickest movement, and frames round e
 _BEST_PAIRS = 5
 _BEYOND_DOUBT = 6.0  # log odds
 # More frames give a speaker more chances to move, and a photograph more to seem to.
-_LENGTHS, _LEAST_ODDS = (10, 30), (0.0, 1.0)
+_LENGTHS, _LEAST_ODDS = (10, 40), (0.0, 3.0)
+_ODDS_A_WIDTH = 10.0  # of the range of the gap between the lips, which a photograph seldom has
 
 _LIPS = np.s_[:, 9:23, 11:31]
 _MOST_STILLS = 4
-_LEAST_SEPARATION = 1.5  # between groups of frames, over the spread within them
-_SAME_PICTURE = -2.5  # log odds
+_TELLING = 16  # frames; fewer may fall into groups by chance
+# The farther apart groups of frames are, over their own spread, the less alike a group's must be.
+_SEPARATIONS, _SAME_PICTURE = (1.2, 3.0), (-2.0, 2.5)
 
 
 def is_photograph(mouth: Mouth) -> bool:
     """Whether no two frames show the lips in really different positions."""
-    return articulation_odds(mouth) < float(np.interp(len(mouth), _LENGTHS, _LEAST_ODDS))
+    low, high = np.percentile(_gaps(mouth)[_sampled(mouth)], [10, 90]) / MOUTH_WIDTH
+    odds = articulation_odds(mouth) + _ODDS_A_WIDTH * float(high - low)
+    return odds < float(np.interp(len(mouth), _LENGTHS, _LEAST_ODDS))
 
 
 def articulation_odds(mouth: Mouth) -> float:
@@ -63,9 +67,13 @@ def count_stills(mouth: Mouth) -> int | None:
             continue
         means = np.array([lips[group == k].mean(axis=0) for k in group])
         spread = np.percentile(np.linalg.norm(lips - means, axis=1), 90)
-        if distances[group[:, None] != group].min() > _LEAST_SEPARATION * spread:
+        separation = distances[group[:, None] != group].min() / (spread + 1e-6)
+        if separation > _SEPARATIONS[0]:
             odds = np.concatenate([_odds_within(video[group == k]) for k in range(len(centres))])
-            if np.sort(odds)[-2:].mean() < _SAME_PICTURE:
+            limit = np.interp(
+                separation if len(video) >= _TELLING else 0, _SEPARATIONS, _SAME_PICTURE
+            )
+            if np.sort(odds)[-2:].mean() < limit:
                 return len(centres)
     return None
 

@@ -1,5 +1,8 @@
 """Simulated videos of photographs, made from the frames of a real clip."""
 
+import io
+
+import av
 import numpy as np
 
 from asmlip.lips import track
@@ -94,3 +97,16 @@ def passing(rng, kind):
         return levels + ((half_width - distance) * 50 + 0.5).clip(0, 1) * (front - levels)
 
     return cover
+
+
+def compressed(frames, crf=23):
+    """Return grey frames as an H.264 file in memory."""
+    with av.open(file := io.BytesIO(), "w", format="matroska") as video:
+        stream = video.add_stream(
+            "libx264", 25, {"crf": str(crf), "preset": "veryfast", "threads": "1"}
+        )
+        stream.height, stream.width = (side // 2 * 2 for side in frames[0].shape)
+        for frame in frames:
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
+        video.mux(stream.encode())
+    return file

@@ -13,6 +13,7 @@ import numpy as np
 
 import hmm
 from asmlip.arrays import Array
+from asmlip.gallery.timeline.activity import Activity
 from asmlip.gallery.timeline.cast import Cast, Person
 from asmlip.gallery.timeline.naming import Opinion
 from asmlip.io import FRAME_RATE
@@ -23,10 +24,7 @@ from asmlip.lips.tracker.search import SURE
 from asmlip.recognition.clips import MIN_FRAMES
 from asmlip.recognition.shots import Shot, Shots
 
-# Log odds of speech: the prior of a face that is alone in view, and the bounds of a frame's.
-_SPEECH_PRIOR, _SPEECH_LIMIT = 2.0, 3.0
-_HEARD = 500  # frames whose odds are kept for the other faces
-_START_OR_STOP, _CHANGE_OF_PERSON = np.exp(-8.0), np.exp(-0.5)
+_START_OR_STOP, _CHANGE_OF_PERSON = np.exp(-14.0), np.exp(-0.5)
 _LONGEST_GAP = 1.0  # seconds without lips that a turn may span
 _LEAST_OVERLAP = 0.3  # seconds in view together that make two faces two people
 _REVISABLE = 100  # frames of a running turn that are decoded again
@@ -70,9 +68,10 @@ class Decoder:
         self.end = 0.0  # of the last frame so far
         self._shots, self._detector = Shots(), SpeechDetector()
         self._evidence: dict[Shot, _Evidence] = {}
-        self._times, self._speech = np.empty(0), np.empty(0)  # of frames that are not yet final
+        self._times = np.empty(0)  # of the frames that are not yet final
+        self._heard = 0  # how many of those the speech detector has answered for
+        self._activity = Activity()
         self._since: float | None = None  # the start of a turn that began before those
-        self._heard = np.empty((2, 0))  # the latest times and odds, final or not
         self._sure_frames = 0
 
     def add(self, piece: Mouth) -> None:
@@ -92,10 +91,10 @@ class Decoder:
         """Return the turns that have become final, then those that may still change."""
         if last:
             self._end_shot()
-        times, spans = self._times[: len(self._speech)], []
+        times, spans = self._times[: self._heard], []
         settled = len(times) if last else max(len(times) - self._patience, 0)
         while True:  # a turn that is settled tells the cast of a person, which may change the rest
-            turns = self._turns(everybody) if len(self._speech) else []
+            turns = self._turns(everybody) if self._heard else []
             if not turns or turns[0][1] > settled:
                 break
             first, stop, person = turns[0]
@@ -122,8 +121,10 @@ class Decoder:
 
     def _turns(self, everybody: Collection["Decoder"]) -> list[tuple[int, int, Person]]:
         """Return the first frame, the frame after the last, and the person of each turn."""
-        times = self._times[: len(self._speech)]
-        speech = self._in_company(times, everybody).clip(-_SPEECH_LIMIT, _SPEECH_LIMIT)
+        times = self._times[: self._heard]
+        speech = self._activity.evidence(
+            len(times), (o._activity for o in everybody if o is not self)
+        )
         if self._since is None and speech.max() <= 0:
             return []
         people, identity = self._identities(times, everybody)
@@ -140,24 +141,9 @@ class Decoder:
         bounds = pairwise([0, *(1 + np.flatnonzero(breaks)).tolist(), len(path)])
         return [(first, stop, people[path[first] - 1]) for first, stop in bounds if path[first]]
 
-    def _in_company(self, times: Array, everybody: Collection["Decoder"]) -> Array:
-        """Return the log odds of speech, given that people mostly speak one at a time.
-
-        Each further face lowers the prior, and a face loses what the surest one is ahead by.
-        """
-        faces, surest = np.ones(len(times)), self._speech.copy()
-        for other in everybody:
-            if other is not self:
-                shared, theirs = np.isin(times, other._heard[0]), other._heard
-                odds = theirs[1, theirs[0].searchsorted(times[shared])]
-                faces += shared
-                surest[shared] = np.maximum(surest[shared], odds)
-        return 2 * self._speech - surest + _SPEECH_PRIOR - np.log(faces) / 2
-
     def _hear(self, odds: Array) -> None:
-        times = self._times[len(self._speech) :][: len(odds)]
-        self._heard = np.hstack([self._heard, [times, odds]])[:, -_HEARD:]
-        self._speech = np.append(self._speech, odds)
+        times, self._heard = self._times[self._heard :][: len(odds)], self._heard + len(odds)
+        self._activity.add(times, odds, self._heard)
 
     def _identities(
         self, times: Array, everybody: Collection["Decoder"]
@@ -210,7 +196,7 @@ class Decoder:
         return Span(float(start), end, person, score, self.key, final)
 
     def _drop(self, frames: int, since: float | None) -> None:
-        self._times, self._speech = self._times[frames:], self._speech[frames:]
+        self._times, self._heard = self._times[frames:], self._heard - frames
         self._since, shots = since, self._shots.shots
         while len(shots) > 1 and (not len(self._times) or shots[1].start <= self._times[0]):
             self._evidence.pop(shots.pop(0), None)

@@ -24,7 +24,7 @@ _LIVE_BLOCK, _LIVE_AHEAD, _LIVE_PATIENCE = 4, 1, 10
 _CHUNK, _AHEAD, _PATIENCE = 150, 25, 150
 _MOST_FACES = 1000  # whose numbers a live session remembers
 _BYTES_AHEAD = 40_000_000
-_TOUCHING = 0.3  # seconds between turns of one person that are joined
+_TOUCHING = 0.5  # seconds between turns of one person that are joined
 
 
 class _Conversation:

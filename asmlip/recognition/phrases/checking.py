@@ -1,7 +1,7 @@
 """Whether a clip shows a speaker's words in a given order."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,19 +72,14 @@ def score_phrase(
     losses = _penalised(forced) - _penalised(free)
     worst = min(losses[start:end].sum() for _, start, end, _ in forced.segments)
     # Rivals are scored on frames that no phrase has recentred, so none has an advantage.
-    rivals = _rivals(vocabulary, others, words, len(frames))
-    own, best = (
-        hmm.score_words(hmm.word_choice(vocabulary.models, phrases, silence=REST), [neutral])[0]
-        if phrases
-        else -np.inf
-        for phrases in ([words], rivals)
-    )
+    own = _best_of(vocabulary, [words], neutral)
+    rival = _best_of(vocabulary, _rivals(vocabulary, others, words), neutral)
     return PhraseScores(
         explained=(forced.log_likelihood - still) / float(most),
         fit=1 + float(losses.sum()) / gain,
         worst_word=float(worst) * len(words) / gain,
         over_backwards=(forced.log_likelihood - reverse.log_likelihood) / gain,
-        over_rivals=float(own - best) / gain,
+        over_rivals=(own - rival) / gain,
     )
 
 
@@ -97,16 +92,21 @@ def _penalised(path: hmm.WordAlignment) -> Array:
 
 
 def _rivals(
-    vocabulary: Vocabulary, others: Sequence[str], words: Sequence[str], frames: int
-) -> list[Sequence[str]]:
+    vocabulary: Vocabulary, others: Sequence[str], words: Sequence[str]
+) -> set[tuple[str, ...]]:
     """Return every other word for one word, and else phrases such as a prompt could have been."""
     if len(words) == 1:
-        phrases: set[tuple[str, ...]] = {(word,) for word in vocabulary.takes}
-    else:
-        generator, pool = random.Random(0), sorted({*others, *words})
-        phrases = {tuple(draw(pool, len(words), generator)) for _ in range(RIVALS)}
-    possible = (p for p in phrases if sum(vocabulary.models[w].states for w in p) <= frames)
-    return [phrase for phrase in sorted(possible) if phrase != tuple(words)]
+        return {(word,) for word in vocabulary.takes if word != words[0]}
+    generator, pool = random.Random(0), sorted({*others, *words})
+    return {tuple(draw(pool, len(words), generator)) for _ in range(RIVALS)} - {tuple(words)}
+
+
+def _best_of(vocabulary: Vocabulary, phrases: Iterable[Sequence[str]], frames: Array) -> float:
+    models = vocabulary.models
+    possible = [p for p in phrases if sum(models[word].states for word in p) <= len(frames)]
+    if not possible:
+        return -np.inf
+    return float(hmm.score_words(hmm.word_choice(models, possible, silence=REST), [frames])[0])
 
 
 def _still_log_likelihood(frames: Array, variance: float) -> float:
