@@ -43,7 +43,7 @@ def cut(images: Sequence[Array], box: tuple[float, float, float, float], scale: 
         return Crop(np.array(parts), complex(left, top), 1.0)
     size = int((right - left) / scale), int((bottom - top) / scale)
     whole = (0, 0, min(size[0] * scale, right - left), min(size[1] * scale, bottom - top))
-    small = [Image.fromarray(p).resize(size, Image.Resampling.HAMMING, whole, 2.0) for p in parts]
+    small = [Image.fromarray(p).resize(size, Image.Resampling.HAMMING, whole, 1.0) for p in parts]
     return Crop(np.array([np.asarray(image) for image in small]), complex(left, top), scale)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,23 @@ _MOST_LOOKS, _LATEST = 64, 8
 _TYPICAL_STEADINESS = 0.6  # which counts for one pair of looks
 # The likeness at which the same person and two people are as likely, as a line over steadiness.
 _NEUTRAL, _SLOPE = 0.45, 0.3
+_LEAST_STEADINESS = 0.3
+_FOR_A_TURN, _MOST_FOR_TURNS = 0.03, 0.12  # off that likeness, for each unit of the head's turn
 _NATS = 25.0  # for each unit of likeness, with many looks
 _LOOK_NOISE = 3.0  # the number of looks that give half of that
+
+
+class _Summary(NamedTuple):
+    """Steadiness is the mean cosine between the clear looks themselves.
+
+    Dividing their mean by its root is Spearman's correction for attenuation: few or varied looks
+    then seem no less alike.
+    """
+
+    mean: Array
+    steadiness: float
+    looks: int
+    turn: float  # of the head, as in `lip_shapes`
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,32 +53,28 @@ class Appearance:
         return Appearance(rows)
 
     @cached_property
-    def _summary(self) -> tuple[Array, float, int]:
-        """Return the mean look over √steadiness, the steadiness, and the number of clear looks.
-
-        Steadiness is the mean cosine between the looks themselves. Dividing by its root is
-        Spearman's correction for attenuation: few or varied looks then seem no less alike.
-        """
-        if not len(self) or not (clear := Looks.from_rows(self.rows).evidence > 0).any():
-            return np.zeros(DIMENSIONS, np.float32), _TYPICAL_STEADINESS, 0
-        looks = unit_length(self.rows[clear, :DIMENSIONS] / np.sqrt(1 + load_background().spread))
-        total, count = looks.sum(axis=0), len(looks)
+    def _summary(self) -> _Summary:
+        looks = Looks.from_rows(self.rows) if len(self) else None
+        if looks is None or not (clear := looks.evidence > 0).any():
+            return _Summary(np.zeros(DIMENSIONS, np.float32), _TYPICAL_STEADINESS, 0, 0.0)
+        units = unit_length(looks.looks[clear] / np.sqrt(1 + load_background().spread))
+        total, count = units.sum(axis=0), len(units)
         cosines = float(total @ total) - count + 2 * _TYPICAL_STEADINESS
-        steadiness = max(cosines / (count * (count - 1) + 2), 0.3)
-        return total / (count * steadiness**0.5), steadiness, count
+        steadiness = max(cosines / (count * (count - 1) + 2), _LEAST_STEADINESS)
+        turn = float(looks.shapes[clear, -1].mean())
+        return _Summary(total / (count * steadiness**0.5), steadiness, count, turn)
 
     def sameness(self, other: "Appearance") -> float:
         """Return rough log odds that two appearances are one person's.
 
-        Steady faces, as in a studio, must be more alike than those that turn and move.
+        Steady faces, as in a studio, must be more alike than those that move, or are seen from
+        different sides.
         """
-        (mean, steadiness, count), (other_mean, other_steadiness, other_count) = (
-            self._summary,
-            other._summary,
-        )
-        neutral = _NEUTRAL + _SLOPE * (steadiness * other_steadiness) ** 0.5
-        fewest = min(count, other_count)
-        return _NATS * (float(mean @ other_mean) - neutral) * fewest / (fewest + _LOOK_NOISE)
+        ours, theirs = self._summary, other._summary
+        neutral = _NEUTRAL + _SLOPE * (ours.steadiness * theirs.steadiness) ** 0.5
+        neutral -= min(_FOR_A_TURN * abs(ours.turn - theirs.turn), _MOST_FOR_TURNS)
+        fewest = min(ours.looks, theirs.looks)
+        return _NATS * (float(ours.mean @ theirs.mean) - neutral) * fewest / (fewest + _LOOK_NOISE)
 
 
 NOTHING = Appearance(np.empty((0, 0), np.float32))

@@ -10,9 +10,10 @@ from asmlip.recognition.appearance import Appearance
 from asmlip.recognition.shots import Shot, Shots
 
 _PIECE = 250  # frames
-_SHORTEST = 0.4  # seconds of a shot that counts
+# Seconds of a shot that counts. Without a cut it takes longer to tell a person from a turned head.
+_SHORTEST, _SHORTEST_UNCUT = 0.4, 1.2
 _DIFFERENT = 0.0  # log odds
-_STRETCH, _LEAST_DRIFT = 12, 0.2  # frames that are averaged, and a share of the contrast
+_STRETCH, _LEAST_DRIFT = 12, 0.25  # frames that are averaged, and a share of the contrast
 _MOST_PEOPLE, _MOST_SPANS = 4, 6  # in a message
 
 
@@ -27,7 +28,8 @@ def people_in(mouth: Mouth) -> list[list[tuple[float, float]]]:
     splitter, mouth = Shots(), replace(mouth, times=mouth.clock)
     for first in range(0, len(mouth), _PIECE):
         list(splitter.add(mouth[first : first + _PIECE]))
-    shots = [shot for shot in splitter.shots if shot.end - shot.start >= _SHORTEST]
+    shortest = _SHORTEST if _has_cuts(mouth) else _SHORTEST_UNCUT
+    shots = [shot for shot in splitter.shots if shot.end - shot.start >= shortest]
     people: list[_Person] = []
     for shot in sorted(shots, key=lambda shot: shot.start - shot.end):
         odds = {person: person.appearance.sameness(shot.appearance) for person in people}
@@ -41,7 +43,8 @@ def people_in(mouth: Mouth) -> list[list[tuple[float, float]]]:
 
 def mixture(mouth: Mouth) -> str | None:
     """Say when each person is seen, if there are several."""
-    if mouth.clock[-1] - mouth.clock[0] < 2 * _SHORTEST or _is_steady(mouth):
+    is_short = mouth.clock[-1] - mouth.clock[0] < 2 * _SHORTEST_UNCUT
+    if not _has_cuts(mouth) and (is_short or _is_steady(mouth)):
         return None
     if len(people := people_in(mouth)) < 2:
         return None
@@ -55,10 +58,12 @@ def mixture(mouth: Mouth) -> str | None:
     )
 
 
+def _has_cuts(mouth: Mouth) -> bool:
+    return mouth.cuts is not None and bool(mouth.cuts.any())
+
+
 def _is_steady(mouth: Mouth) -> bool:
-    """Whether there is no cut and the skin round the lips never changes, which saves looking."""
-    if mouth.cuts is not None and mouth.cuts.any():
-        return False
+    """Whether the skin round the lips never changes, which saves running the network."""
     stretches = np.array_split(mouth.video, max(len(mouth) // _STRETCH, 2))
     means = pooled(np.array([part.mean(axis=0, dtype=np.float32) for part in stretches]))
     typical = np.broadcast_to(means[len(means) // 2], means.shape)

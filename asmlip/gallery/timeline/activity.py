@@ -9,9 +9,9 @@ from asmlip.arrays import Array, windows
 _KEPT = 600  # frames, which is more than a decoder holds
 _SMOOTHED, _NEAR = 4, 25  # frames on each side
 # All of these are log odds, or weights of log odds.
-_CLEAR = 0.0
+_CLEAR = 0.5
 _NEAR_SPEECH, _FAR_FROM_SPEECH = 5.0, -1.0
-_CONTRAST, _YIELDING = 0.6, 2.0
+_CONTRAST, _YIELDING, _OUTSHONE = 0.6, 2.0, 0.5
 _LIMIT = 3.0
 
 
@@ -32,7 +32,8 @@ class Activity:
 
         - Within a second of this face's clear speech, a doubtful frame is more of it.
         - The livelier anybody's speech nearby, the more movement it takes: an adaptive threshold.
-        - People mostly speak one at a time, so a face loses by how far the surest one is ahead.
+        - People mostly speak one at a time, so a face loses by how far the surest one is ahead,
+          now and at their liveliest nearby.
         """
         times, own = self._times[-frames - _NEAR :], self._odds[-frames - _NEAR :]
         surest = own.copy()
@@ -40,8 +41,11 @@ class Activity:
             shared = np.isin(times, other._times)
             theirs = other._odds[other._times.searchsorted(times[shared])]
             surest[shared] = np.maximum(surest[shared], theirs)
-        prior = np.where(_peak(own) >= _CLEAR, _NEAR_SPEECH, _FAR_FROM_SPEECH)
-        odds = own + prior - _CONTRAST * _peak(surest).clip(0) - _YIELDING * (surest - own)
+        own_peak, peak = _peak(own), _peak(surest)
+        odds = own + np.where(own_peak >= _CLEAR, _NEAR_SPEECH, _FAR_FROM_SPEECH)
+        odds -= (
+            _CONTRAST * peak.clip(0) + _YIELDING * (surest - own) + _OUTSHONE * (peak - own_peak)
+        )
         return odds[-frames:].clip(-_LIMIT, _LIMIT)
 
 

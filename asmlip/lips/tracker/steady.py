@@ -20,7 +20,7 @@ LONGEST_BRIDGE = 5
 CONTEXT = 75
 """The frames on each side that steady a window."""
 
-_JUMP = 0.6  # mouth widths from one fit to the next, which only a cut explains
+_JUMP = 0.6  # mouth widths from one fit to the next, which no smoothing may span
 _ANCHORS = [0, 3, 5, 7, 10]  # the corners and upper lip, which the jaw moves least
 
 Fits = Mapping[int, tuple[Array, float]]
@@ -87,9 +87,8 @@ class _Steadier:
     def add(self, tick: int, frame: Frame, points: Array, confidence: float) -> None:
         centre, width = complex(points.sum()) / len(points), abs(points[RIGHT] - points[LEFT])
         is_cut = self._cuts.add(frame.image, centre, float(width), tick - self.last_seen)
-        if self._fits and np.abs(points - self._fits[-1].points).max() > _JUMP * width:
-            is_cut = True
-        self._skipped += 2 * CONTEXT * is_cut
+        if is_cut or (self._fits and np.abs(points - self._fits[-1].points).max() > _JUMP * width):
+            self._skipped += 2 * CONTEXT
         self.last_seen = tick
         self._fits.append(_Fit(tick + self._skipped, frame.time, points, confidence, is_cut))
         self._crops.append(around([frame.image], centre, float(width)))

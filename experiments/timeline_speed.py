@@ -1,0 +1,114 @@
+"""The time and memory of `asmlip timeline` on staged 720p video at 30 fps, beside decoding alone.
+
+    python experiments/timeline_speed.py ../shared/data --minutes 60
+
+A staged conversation of talks is enlarged, given grain, encoded as H.264 at 2.5 Mbit/s, as a call
+or a stream is, and repeated to the length. Decoding is PyAV's on one thread.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+import psutil
+from script import markdown
+from staging.conversations import stage, talk_actors
+
+from asmlip.gallery import Gallery
+from asmlip.io import Frame, at_rate, read_frames
+from asmlip.io.grey import fit
+
+SIZE, RATE = (720, 1280), 30
+
+
+def write_720p(conversation, path):
+    grain = np.random.default_rng(0).integers(5, size=(7, *SIZE), dtype=np.uint8)
+    frames = (Frame(k, k / 25, fit(image, SIZE)) for k, image in enumerate(conversation.frames()))
+    with av.open(path, "w") as video:
+        stream = video.add_stream("libx264", RATE, {"preset": "veryfast", "b": "2500k"})
+        stream.height, stream.width = SIZE
+        for k, frame in enumerate(at_rate(frames, RATE)):
+            picture = np.minimum(frame.image, 250) + grain[k % 7]
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
+        video.mux(stream.encode())
+
+
+def repeat(short, path, minutes):
+    with av.open(short) as source, av.open(path, "w") as video:
+        stream = video.add_stream_from_template(original := source.streams.video[0])
+        for lap in range(round(60 * minutes * RATE / original.frames) or 1):
+            source.seek(0)
+            for packet in (packet for packet in source.demux(original) if packet.size):
+                shift = lap * original.duration
+                packet.pts, packet.dts, packet.stream = (
+                    packet.pts + shift,
+                    packet.dts + shift,
+                    stream,
+                )
+                video.mux(packet)
+
+
+def decoding_seconds(path):
+    started = time.perf_counter()
+    with av.open(path) as video:
+        video.streams.video[0].thread_count = 1
+        for _ in video.decode(video=0):
+            pass
+    return time.perf_counter() - started
+
+
+def run_command(*words):
+    """Return the command's seconds by the clock and on the processor, and its most megabytes."""
+    started, most, used = time.perf_counter(), 0, 0.0
+    process = psutil.Popen([sys.executable, "-m", "asmlip", *words], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        most, used = max(most, process.memory_info().rss), sum(process.cpu_times()[:2])
+        time.sleep(0.05)
+    assert process.returncode == 0
+    return time.perf_counter() - started, used, most / 1e6
+
+
+def live_load(gallery, short):
+    """Return the share of one core that a live session takes, decoding included."""
+    session, started, count = gallery.live(), time.process_time(), 0
+    for frame in read_frames(short):
+        session.add(frame)
+        count += 1
+    return (time.process_time() - started) / (count / RATE)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--minutes", type=float, default=60)
+    parser.add_argument("--layouts", nargs="+", default=["cuts", "side by side", "meeting"])
+    options, rows = parser.parse_args(), []
+    actors = talk_actors(options.data)
+    for layout in options.layouts:
+        with tempfile.TemporaryDirectory() as folder:
+            short, long = Path(folder, "short.mp4"), Path(folder, "long.mp4")
+            gallery, conversation = Gallery(Path(folder, "people")), stage(actors, layout, 1)
+            for name, clips in conversation.enrolled.items():
+                gallery.enroll(name, clips)
+            write_720p(conversation, short)
+            repeat(short, long, options.minutes)
+            gallery.timeline(short)  # so that nothing is left to compile
+            decoding = decoding_seconds(long)
+            clock, processor, megabytes = run_command("timeline", gallery.path, long)
+            ratios = (f"{seconds / decoding:.2f}×" for seconds in (clock, processor))
+            live = f"{live_load(gallery, short):.0%}"
+            rows.append([layout, f"{decoding:.0f}", *ratios, f"{megabytes:.0f}", live])
+    print(
+        markdown(
+            ["layout", "decoding, s", "by the clock", "CPU time", "MB", "live, of a core"], rows
+        )
+    )
+
+
+if __name__ == "__main__":
+    main()
