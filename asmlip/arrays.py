@@ -1,4 +1,4 @@
-"""Array type names, sliding windows, and named arrays as bytes without pickle."""
+"""Array type names, two small operations on arrays, and named arrays as bytes without pickle."""
 
 import io
 from collections.abc import Mapping
@@ -31,3 +31,9 @@ def windows(values: Array, reach: int) -> Array:
     """Return each row with ``reach`` rows on each side, along a last axis. The ends repeat."""
     padded = values[np.arange(-reach, len(values) + reach).clip(0, len(values) - 1)]
     return np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=0)
+
+
+def unit_length(vectors: Array) -> Array:
+    """Scale vectors along the last axis to length 1. One that is nil but for rounding is nil."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(lengths > 1e-9, lengths, np.inf)

@@ -13,11 +13,11 @@ import numpy as np
 from portraits import is_held_out, mouth_of, read_portraits
 from tracking_error import SHARED
 
+from asmlip.arrays import unit_length
 from asmlip.lips import read_mouth
 from asmlip.lips.model import MODELS
 from asmlip.systems.default.background import Background
 from asmlip.systems.default.fitting import STATES, fit_scale, fit_speech
-from asmlip.systems.default.network import unit_length
 from asmlip.systems.default.observations import STEP, Observations, observe
 
 _SHRINKAGE = 3.0  # added to the within-person covariance, as a multiple of its mean variance

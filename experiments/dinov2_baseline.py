@@ -11,9 +11,9 @@ import numpy as np
 from script import REAL_PEOPLE, markdown, parser_for, print_result, run, summary
 from tracking_error import SHARED
 
+from asmlip.arrays import unit_length
 from asmlip.systems import System
 from asmlip.systems.base import by_speaker
-from asmlip.systems.default.network import unit_length
 
 _IMAGENET = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
 

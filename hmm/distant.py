@@ -7,15 +7,15 @@ the centre. Here every frame is subtracted from every mean before anything is sq
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
 from hmm import gaussians, kernels
+from hmm.compiling import kernel
 from hmm.model import Array
 
 _CLOSE_TO_REFERENCE = 1e4  # in log2: sums of such terms keep the digits that posteriors need
 _MOST_PASSES = 16  # each settles some 15 of the 160 digits that a log-density can have
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_kernel = kernel(error_model="numpy")
 
 PathFinder = Callable[[Array], Array]
 """From log2 densities (..., T) to which of all the Gaussians each frame takes on the best path."""

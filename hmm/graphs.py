@@ -8,13 +8,13 @@ junction. Paths run from the first junction to the last. Probabilities are base-
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from hmm.compiling import kernel
 from hmm.model import Array
 
 _NEGLIGIBLE = -300.0  # smaller powers of two count as zero, which keeps out slow subnormal numbers
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_kernel = kernel(error_model="numpy")
 
 
 class Graph(NamedTuple):

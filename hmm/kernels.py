@@ -9,9 +9,10 @@ a model fits. Unlike logarithms, they add with a few bit operations, so every lo
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
+from hmm.compiling import kernel
 from hmm.model import Array
 
 IMPOSSIBLE = -1e250
@@ -29,9 +30,7 @@ _POWER_SERIES = tuple(
     .coef
 )
 
-_kernel = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "ninf", "nsz"}
-)
+_kernel = kernel(error_model="numpy", fastmath={"contract", "nnan", "ninf", "nsz"})
 
 
 def _reinterpreting(source: Any, target: Any) -> Any:

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from hmm import kernels
+from hmm.compiling import kernel
 from hmm.model import Array
 
 _LEAST_FRAMES_A_STATE = 20
@@ -24,7 +24,7 @@ _MOST_CELLS = 2**21  # frames × lanes, since a whole sequence's bounds are held
 _LOST = 55  # all the paths that are left out sum to less than 2**-55 of the best
 _LARGEST = 1e15  # so that single precision cannot overflow
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "ninf", "nsz"})
+_kernel = kernel(error_model="numpy", fastmath={"nnan", "ninf", "nsz"})
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def main() -> None:
 def run() -> None:
     """Run the command as a program of its own."""
     # numba's import makes many lasting objects, and sweeping them costs a fifth of a short run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot hold every letter

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Literal, TypeAlias, cast
 
 import av
-import numba
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
@@ -19,6 +18,7 @@ from asmlip.io import container
 from asmlip.io.clip import FRAME_RATE, Clip, Pending
 from asmlip.io.grey import fit, resize, tone_curve
 from asmlip.io.limits import check_size
+from hmm.compiling import kernel
 
 _Timed: TypeAlias = tuple[int, float, av.VideoFrame]  # index, seconds, frame
 
@@ -201,7 +201,7 @@ class _Picture:
         ).to_ndarray()
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _full_range(rows: Array, height: int, width: int) -> Array:
     """Stretch video levels, 16 to 235, over 0 to 255."""
     image = np.empty((height, width), np.uint8)

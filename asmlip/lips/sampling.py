@@ -6,6 +6,7 @@ import numba
 import numpy as np
 
 from asmlip.arrays import Array
+from hmm.compiling import kernel
 
 _F = np.float32
 
@@ -27,7 +28,7 @@ def bilinear(image: Array, x: float, y: float) -> float:
     return upper + down * (lower - upper)  # type: ignore[return-value]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _sample(images: Array, points: Array, levels: Array) -> None:
     for index in range(len(points)):
         image = images[index]
@@ -43,7 +44,7 @@ def sample(images: Array, points: Array) -> Array:
     return levels.reshape(points.shape)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _sample_grid(image: Array, origin: complex, step: complex, out: Array) -> None:
     """Fill float32 ``out`` as `bilinear` would from a turned grid, in passes that vectorise."""
     (height, width), (rows, columns) = image.shape, out.shape
@@ -72,7 +73,7 @@ def _sample_grid(image: Array, origin: complex, step: complex, out: Array) -> No
             line[j] = upper + down[j] * (lower - upper)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _sample_grids(images: Array, which: Array, origins: Array, steps: Array, out: Array) -> None:
     for n in range(len(which)):
         _sample_grid(images[which[n]], origins[n], steps[n], out[n])

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asmlip.arrays import Array
+from asmlip.arrays import Array, unit_length
 from asmlip.systems.default.background import load_background
 from asmlip.systems.default.features import Looks
-from asmlip.systems.default.network import DIMENSIONS, unit_length
+from asmlip.systems.default.network import DIMENSIONS
 
 _MOST_LOOKS, _LATEST = 64, 8
 _TYPICAL_STEADINESS = 0.6  # which counts for one pair of looks

@@ -6,11 +6,11 @@ once with closed lips. Each frame stretches that painting between the four lip e
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from asmlip.arrays import Array
+from hmm.compiling import kernel
 
 HEIGHT, WIDTH = 75, 100
 
@@ -114,7 +114,7 @@ def _grain(rng: np.random.Generator, size: float | tuple[float, float]) -> Array
     return grain / grain.std()
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def draw(
     painting: Array, rest: Array, edges: Array, half_width: float, pose: Array, out: Array
 ) -> None:
@@ -152,7 +152,7 @@ def draw(
             out[row, column] = value
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _edges_at(edges: Array, at: int, share: float) -> tuple[float, float, float, float]:
     return (
         edges[0, at] + share * (edges[0, at + 1] - edges[0, at]),
@@ -162,7 +162,7 @@ def _edges_at(edges: Array, at: int, share: float) -> tuple[float, float, float,
     )
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _sample(painting: Array, layer: int, x: float, y: float) -> float:
     x = min(max((x / _REACH + 1) / 2, 0.0), 0.9999) * (_SIDE - 1)
     y = min(max((y / _REACH + 1) / 2, 0.0), 0.9999) * (_SIDE - 1)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numba
 import numpy as np
 
-from asmlip.arrays import Array, Arrays
+from asmlip.arrays import Array, Arrays, unit_length
 from asmlip.lips import LipModel, Mouth
 from asmlip.systems.base import Sample, System
 from asmlip.texture import Discriminant, fit_discriminant, top_histograms
 from asmlip.texture.codes import check_operator
 from asmlip.texture.histograms import check_blocks
 from asmlip.texture.kda import check_delta
+from hmm.compiling import kernel
 
 WINDOW = (51, 61)
 """Height and width of the paper's mouth window."""
@@ -30,12 +30,6 @@ def mouth_window(mouth: Mouth) -> Array:
 def proportions(counts: Array) -> Array:
     """Make each block's histogram sum to 1, so that clips of any length compare."""
     return np.divide(counts, counts.sum(axis=-1, keepdims=True), dtype=np.float32)
-
-
-def unit_length(vectors: Array) -> Array:
-    """Scale vectors along the last axis to length 1. One that is nil but for rounding is nil."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return vectors / np.where(lengths > 1e-9, lengths, np.inf)
 
 
 @dataclass(frozen=True)
@@ -139,7 +133,7 @@ class TopChi2(_Top):
         return scores
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _mean_chi_square(probe: Array, clips: Array) -> float:
     total = 0.0
     for clip in range(len(clips)):

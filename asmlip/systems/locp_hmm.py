@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asmlip.arrays import Array, Arrays
+from asmlip.arrays import Array, Arrays, unit_length
 from asmlip.errors import InputError
 from asmlip.lips import LipModel, Mouth
 from asmlip.systems.base import Sample, by_speaker
-from asmlip.systems.chan import WINDOW, mouth_window, proportions, unit_length
+from asmlip.systems.chan import WINDOW, mouth_window, proportions
 from asmlip.systems.sequence import SequenceSystem, TextDependent, TextIndependent
 from asmlip.texture import Discriminant, fit_discriminant, top_codes
 from asmlip.texture.codes import check_operator

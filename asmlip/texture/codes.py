@@ -2,11 +2,11 @@
 
 import math
 
-import numba
 import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
+from hmm.compiling import kernel
 
 MAX_POINTS = 12  # a histogram has 2**P bins
 
@@ -65,7 +65,7 @@ def _ring(points: int, radius: float, height: int, width: int) -> tuple[Array, A
     return np.reshape(offsets, (3, points, 4)), weights.astype(np.int16)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _encode(
     pixels: Array, offsets: Array, weights: Array, margin: int, chained: bool, codes: Array
 ) -> None:
@@ -105,7 +105,7 @@ def _encode(
                     target[column] = source[column]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _compare(
     grey: np.int32, chained: bool, bit: np.int32, to_beat: Array, pattern: Array, i: int
 ) -> None:

@@ -2,12 +2,12 @@
 
 import math
 
-import numba
 import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.texture.codes import top_codes
+from hmm.compiling import kernel
 
 MAX_VALUES = 2**20  # in one descriptor; the paper's has 57,600
 
@@ -75,9 +75,11 @@ def count_blocks(
     # so it is counted once, and the cells are then added up along each axis.
     axes = periods, spans(codes.shape[2], grid[1], overlap), spans(codes.shape[3], grid[0], overlap)
     edges = [np.unique(blocks) for blocks in axes]
-    cell_of = [np.repeat(np.arange(len(e) - 1, dtype=np.uint32), np.diff(e)) for e in edges]
+    frame_cell, row_cell, column_cell = (
+        np.repeat(np.arange(len(e) - 1, dtype=np.uint32), np.diff(e)) for e in edges
+    )
     counts = np.zeros((*(len(e) - 1 for e in edges), 3 * 2**points), np.int32)
-    _count_cells(codes[edges[0][0] : edges[0][-1]], *cell_of, counts)
+    _count_cells(codes[edges[0][0] : edges[0][-1]], frame_cell, row_cell, column_cell, counts)
     for axis, (blocks, edge) in enumerate(zip(axes, edges, strict=True)):
         cells = counts.swapaxes(0, axis)
         sums = [cells[a:b].sum(axis=0, dtype=np.int32) for a, b in np.searchsorted(edge, blocks)]
@@ -85,7 +87,7 @@ def count_blocks(
     return counts.reshape(len(periods), grid[0] * grid[1], -1)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _count_cells(
     codes: Array, frame_cell: Array, row_cell: Array, column_cell: Array, counts: Array
 ) -> None:

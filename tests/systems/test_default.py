@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hmm
-from asmlip.arrays import from_bytes, to_bytes
+from asmlip.arrays import from_bytes, to_bytes, unit_length
 from asmlip.errors import InputError
 from asmlip.lips import load_lips, read_mouth
 from asmlip.lips.model import MODELS
@@ -12,7 +12,6 @@ from asmlip.synthetic import render_take
 from asmlip.systems import Sample, make_system
 from asmlip.systems.default import comparison
 from asmlip.systems.default.features import Looks
-from asmlip.systems.default.network import unit_length
 
 SYSTEM = make_system("default")
 WORDS = ("one", "two")

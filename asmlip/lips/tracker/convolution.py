@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from asmlip.arrays import Array, Arrays
+from hmm.compiling import kernel
 
 _CHUNK = 40_000  # numbers unfolded at a time, which fit in the processor's cache
 
@@ -19,7 +19,7 @@ class Convolution:
     stride: int
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _unfold(values: Array, size: int, stride: int, first: int, floor: float, out: Array) -> None:
     """Copy the patch under each output into ``out``, from output row ``first`` on.
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 
 from asmlip.arrays import Array
 from asmlip.lips.sampling import for_kernel
+from hmm.compiling import kernel
 
 _LARGEST_FACTOR = 255  # so that a column's sum fits in 16 bits
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _reduce(image: Array, left: int, top: int, factor: int, out: Array) -> None:
     height, width = image.shape
     span = out.shape[1] * factor

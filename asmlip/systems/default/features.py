@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 import hmm
-from asmlip.arrays import Array
+from asmlip.arrays import Array, unit_length
 from asmlip.systems.default.background import Background
-from asmlip.systems.default.network import DIMENSIONS, unit_length
+from asmlip.systems.default.network import DIMENSIONS
 from asmlip.systems.default.observations import SHAPE_DIMENSIONS, STEP, Observations
 
 _COVERED = 0.0  # log odds

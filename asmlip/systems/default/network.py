@@ -4,11 +4,11 @@ import hashlib
 from dataclasses import dataclass
 from functools import cache
 
-import numba
 import numpy as np
 
-from asmlip.arrays import Array, from_bytes
+from asmlip.arrays import Array, from_bytes, unit_length
 from asmlip.lips.model import MODELS
+from hmm.compiling import kernel
 
 DIMENSIONS = 256
 _FACE_DIMENSIONS = 96  # these predict the whole face's descriptor; the rest tell pictures apart
@@ -64,10 +64,6 @@ def load_network() -> Network:
     return Network(weights, biases, hashlib.sha256(content).hexdigest()[:16])
 
 
-def unit_length(rows: Array) -> Array:
-    return rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + _F(1e-12))
-
-
 def _standardise(video: Array) -> Array:
     """Return the log image, with the mean and contrast of its middle removed."""
     levels, middle = video / _F(255), np.s_[:, 12:60, 16:80]
@@ -76,7 +72,7 @@ def _standardise(video: Array) -> Array:
     return logs / (logs[middle].std((1, 2), keepdims=True) + _F(0.02))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _patches(maps: Array, size: int, stride: int) -> Array:
     """Return the size × size patch round each output of (T, H, W, C) maps, padded by one zero."""
     frames, height, width, channels = maps.shape
@@ -99,7 +95,7 @@ def _patches(maps: Array, size: int, stride: int) -> Array:
     return patches
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _activate(values: Array, bias: Array) -> None:
     """Add the bias and apply the hard swish, in place."""
     for i in range(len(values)):

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 import hmm
-from asmlip.arrays import Array, Arrays
+from asmlip.arrays import Array, Arrays, unit_length
 from asmlip.lips import LipModel, Mouth
 from asmlip.systems.base import IncrementalSystem, Sample, Scorer
 from asmlip.systems.default.background import Background, load_background
@@ -19,7 +19,7 @@ from asmlip.systems.default.comparison import (
     state_means,
 )
 from asmlip.systems.default.features import Looks
-from asmlip.systems.default.network import DIMENSIONS, unit_length
+from asmlip.systems.default.network import DIMENSIONS
 from asmlip.systems.default.observations import observe
 
 

@@ -9,8 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from asmlip.arrays import Array
-from asmlip.systems.default.network import unit_length
+from asmlip.arrays import Array, unit_length
 
 _X, _Y = 0, 1
 _MEASURES = {

@@ -7,11 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 import hmm
-from asmlip.arrays import Array, Arrays
+from asmlip.arrays import Array, Arrays, unit_length
 from asmlip.errors import InputError
 from asmlip.lips import LipModel, Mouth
 from asmlip.systems.base import Sample, System
-from asmlip.systems.default.network import unit_length
 from asmlip.systems.movement.dynamics import LAGS, Dynamics, fit_projection, velocities
 
 _FEWEST_FRAMES = LAGS + 2
