@@ -8,6 +8,7 @@ from skimage import data
 
 from asmlip.errors import InputError
 from asmlip.lips import track
+from asmlip.lips.tracker import block, follow
 from asmlip.lips.tracker.search import FOUND
 from asmlip.synthetic import render_take
 from experiments import tracking_error
@@ -164,3 +165,21 @@ def test_tiny_frames_are_refused(fits):
 def test_a_portrait_has_one_face(shared):
     for path in sorted((shared / "data/faces").glob("*.jpg"))[::4]:
         assert track(path).confidence[0] > 0.8, path
+
+
+def test_a_close_up_is_not_given_up_for_a_chance_face(fits, monkeypatch):
+    video = render_take(1, frames=150).video
+
+    def deceived(image, known, *, thorough):
+        is_late = any(np.array_equal(image, frame) for frame in video[75:])
+        return np.array([(50 + 20j, 22, 1, 0.99999)] * is_late, follow.FACE)
+
+    monkeypatch.setattr(follow, "detect_faces", deceived)
+    monkeypatch.setattr(block, "refine", lambda images, faces: faces)
+    assert fits(video)[1].min() >= FOUND
+
+
+def test_a_close_up_that_looks_like_a_small_face_is_tracked_as_a_mouth(fits):
+    take = render_take(1, frames=150)
+    points, confidence = fits(take.video)
+    assert confidence.min() >= FOUND and error(points, take.contours @ (1, 1j)).max() < 0.1

@@ -20,6 +20,7 @@ _BLOCK_PIXELS = 50_000_000
 _SMALLEST_FRAME = 16
 _SCAN_EVERY, _THOROUGH_EVERY = 38, 200  # frames
 _MOUTH_WAITS = (8, 8, 50, 75)  # frames to the next search, by how many in a row have failed
+_TIGHT = 4  # a picture of fewer mouth widths than this barely holds a face
 _RECENT = 5  # frames after which a face must be detected anew
 _MOST_REMEMBERED = 100  # faces out of view
 
@@ -149,7 +150,21 @@ class _Tracker:
             lost |= ~block.in_view
         return lost
 
+    def _is_close_up(self, frame: int) -> bool:
+        """Whether sure lips that had no face before leave no room for one."""
+        return any(
+            not subject.has_face
+            and block.confidence[frame] >= SURE
+            and self._fills_picture(block.points[frame])
+            for subject, block in self.blocks.items()
+        )
+
+    def _fills_picture(self, points: Array) -> bool:
+        return bool(3 * np.ptp(points.real) > self.images[0].shape[1])
+
     def _scan(self, frame: int) -> None:
+        if self._is_close_up(frame):  # in a long one, some frame will look like a face
+            return
         known = [block.faces[frame] for block in self.blocks.values() if block.has_face[frame]]
         # The very first scan is quick, since the faces that it finds shorten a thorough one.
         position = self.frames + frame
@@ -196,6 +211,12 @@ class _Tracker:
         if subject.seen or not subject.has_face:
             return subject.has_face
         block = self.blocks[subject]
+        is_tight = _TIGHT * np.abs(block.faces["axis"]).max() > min(self.images[0].shape)
+        is_doubtful = (
+            block.faces["belief"].max() < BEYOND_DOUBT and np.mean(block.confidence > 0) < 0.5
+        )
+        if is_doubtful and is_tight:
+            return False
         is_whole = 3 * np.abs(block.faces["axis"]) < min(self.images[0].shape)
         return bool(block.confidence.any() or (block.has_face & is_whole).any())
 
@@ -227,8 +248,7 @@ class _Tracker:
         """
         if self.view == "mouth":
             return PLAUSIBLE if self.is_lone_picture else SURE
-        is_close_up = 3 * np.ptp(points.real) > self.images[0].shape[1]
-        return SURE if self.is_lone_picture and is_close_up else CERTAIN
+        return SURE if self.is_lone_picture and self._fills_picture(points) else CERTAIN
 
     def _lone_mouth(self, points: Array) -> Subject:
         """Return the one subject without a face. What looked like faces is given up for it."""
