@@ -33,13 +33,18 @@ def write_repeats(source, path, times):
 
 
 def measured(*words):
-    """Return a command's seconds and peak megabytes."""
+    """Return a command's seconds by the clock and on the processor, and its peak megabytes."""
     start = time.perf_counter()
     child = subprocess.Popen([sys.executable, "-m", "asmlip", *words], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"asmlip {words[0]} failed.")
-    return f"{time.perf_counter() - start:.1f} s", f"{usage.ru_maxrss / 1024:.0f} MB"
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def cells(*words):
+    seconds, _, megabytes = measured(*words)
+    return f"{seconds:.1f} s", f"{megabytes:.0f} MB"
 
 
 def main():
@@ -54,8 +59,8 @@ def main():
         measured("enroll", gallery, "--speaker", "A", GRID_CLIP)
         for minutes in (1, 10):
             write_repeats(sentence, clip := Path(scratch, f"{minutes}.mp4"), 20 * minutes)
-            enrolled = measured("enroll", clip.with_suffix(".gallery"), "--speaker", "A", clip)
-            rows.append([minutes, *measured("identify", gallery, clip), *enrolled])
+            enrolled = cells("enroll", clip.with_suffix(".gallery"), "--speaker", "A", clip)
+            rows.append([minutes, *cells("identify", gallery, clip), *enrolled])
     print(markdown(["Minutes", "`identify`", "memory", "`enroll`", "memory"], rows))
 
 

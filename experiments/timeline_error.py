@@ -18,6 +18,7 @@ from asmlip.gallery import Gallery, write_timeline
 from asmlip.io import Clip, write_video
 
 COLLAR = 0.25  # seconds in all, as pyannote counts it: 0.125 on each side of a boundary
+KINDS = ("missed detection", "false alarm", "confusion")
 MODES = ("gallery", "empty gallery", "live")
 
 
@@ -29,6 +30,8 @@ def errors(turns, rttm):
     answer = next(iter(load_rttm(rttm).values())) if rttm.stat().st_size else Annotation()
     whole = Timeline([Segment(0, turns[-1][1] + 5)])
     found = Counter(DiarizationErrorRate(collar=COLLAR)(truth, answer, uem=whole, detailed=True))
+    wide = DiarizationErrorRate(collar=2 * COLLAR)(truth, answer, uem=whole, detailed=True)
+    found["wide total"], found["wide errors"] = wide["total"], sum(wide[kind] for kind in KINDS)
     found["speech"] = truth.get_timeline().duration()
     for segment, _, label in answer.itertracks(yield_label=True):
         if not label.startswith("unknown_"):
@@ -58,10 +61,10 @@ def measure(conversation, folder, modes=MODES):
 
 
 def cells(found):
-    kinds = ("missed detection", "false alarm", "confusion")
-    shares = [found[kind] / found["total"] for kind in kinds]
+    shares = [found[kind] / found["total"] for kind in KINDS]
+    rates = (sum(shares), *shares, found["wide errors"] / found["wide total"])
     names = (found[kind] / found["speech"] for kind in ("misnamed", "named"))
-    return [f"{found['speech']:.0f}", *(f"{share:.1%}" for share in (sum(shares), *shares, *names))]
+    return [f"{found['speech']:.0f}", *(f"{share:.1%}" for share in (*rates, *names))]
 
 
 def main():
@@ -80,7 +83,7 @@ def main():
                     totals.setdefault(f"all, {mode}", Counter()).update(found[mode])
     header = ["conversations", "speech, s", "DER", "missed", "false alarm", "confused"]
     rows = ([name, *cells(totals[name])] for name in sorted(totals, key=lambda n: n[:3] == "all"))
-    print(markdown([*header, "wrong name", "right name"], rows))
+    print(markdown([*header, "DER, ±0.25 s", "wrong name", "right name"], rows))
 
 
 if __name__ == "__main__":

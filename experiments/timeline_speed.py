@@ -7,15 +7,13 @@ or a stream is, and repeated to the length. Decoding is PyAV's on one thread.
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import av
 import numpy as np
-import psutil
+from long_clip import measured, write_repeats
 from script import markdown
 from staging.conversations import stage, talk_actors
 
@@ -38,21 +36,6 @@ def write_720p(conversation, path):
         video.mux(stream.encode())
 
 
-def repeat(short, path, minutes):
-    with av.open(short) as source, av.open(path, "w") as video:
-        stream = video.add_stream_from_template(original := source.streams.video[0])
-        for lap in range(round(60 * minutes * RATE / original.frames) or 1):
-            source.seek(0)
-            for packet in (packet for packet in source.demux(original) if packet.size):
-                shift = lap * original.duration
-                packet.pts, packet.dts, packet.stream = (
-                    packet.pts + shift,
-                    packet.dts + shift,
-                    stream,
-                )
-                video.mux(packet)
-
-
 def decoding_seconds(path):
     started = time.perf_counter()
     with av.open(path) as video:
@@ -60,17 +43,6 @@ def decoding_seconds(path):
         for _ in video.decode(video=0):
             pass
     return time.perf_counter() - started
-
-
-def run_command(*words):
-    """Return the command's seconds by the clock and on the processor, and its most megabytes."""
-    started, most, used = time.perf_counter(), 0, 0.0
-    process = psutil.Popen([sys.executable, "-m", "asmlip", *words], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        most, used = max(most, process.memory_info().rss), sum(process.cpu_times()[:2])
-        time.sleep(0.05)
-    assert process.returncode == 0
-    return time.perf_counter() - started, used, most / 1e6
 
 
 def live_load(gallery, short):
@@ -96,10 +68,10 @@ def main():
             for name, clips in conversation.enrolled.items():
                 gallery.enroll(name, clips)
             write_720p(conversation, short)
-            repeat(short, long, options.minutes)
+            write_repeats(short, long, round(60 * options.minutes / conversation.turns[-1][1]))
             gallery.timeline(short)  # so that nothing is left to compile
             decoding = decoding_seconds(long)
-            clock, processor, megabytes = run_command("timeline", gallery.path, long)
+            clock, processor, megabytes = measured("timeline", gallery.path, long)
             ratios = (f"{seconds / decoding:.2f}×" for seconds in (clock, processor))
             live = f"{live_load(gallery, short):.0%}"
             rows.append([layout, f"{decoding:.0f}", *ratios, f"{megabytes:.0f}", live])

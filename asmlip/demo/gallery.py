@@ -51,7 +51,7 @@ def run_gallery_demo(out: Path) -> str:
 
 def _line(speaker: int, take: int) -> Array:
     """Return two seconds of speech between pauses."""
-    video = render_take(speaker, WORDS[take % len(WORDS)], take, frames=50).video
+    video = render_take(speaker, "one", take, frames=50).video
     return np.pad(video, [(_PAUSE, _PAUSE), (0, 0), (0, 0)], "edge")
 
 

@@ -80,7 +80,7 @@ def run() -> Iterator[Result]:
 
         command = partial(command_time, "-m", "asmlip", "identify")
         few = command(small, probe)
-        yield Result(f"asmlip identify, one {kind} clip, {SMALL} speakers", few, peer, bare)
+        yield Result(f"asmlip identify, one {kind} clip, {SMALL} speakers", few, peer, bare, 0.2)
         same = f"the same with {SMALL}"
         yield Result(f"asmlip identify, {LARGE:,} speakers", command(large, probe), same, few, 0.5)
 

@@ -26,7 +26,7 @@ class Actor:
 
 @dataclass
 class Conversation:
-    layout: str
+    cast: list  # names, in the order of their tiles
     enrolled: dict  # clips by name
     turns: list  # (start, end, name)
     scenes: list  # for each line, a function that yields its frames
@@ -80,7 +80,9 @@ def stage(actors, layout, seed, lines_each=2):
         shown = [actor] if layout == "cuts" else list(cast)
         scenes.append(_scene(shown, actor, clip, columns, rng.integers(2**31)))
         time += length
-    return Conversation(layout, {a.name: a.enrolment for a in enrolled}, turns, scenes)
+    return Conversation(
+        [actor.name for actor in cast], {a.name: a.enrolment for a in enrolled}, turns, scenes
+    )
 
 
 def _scene(shown, speaker, clip, columns, seed):

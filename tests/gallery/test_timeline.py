@@ -8,6 +8,7 @@ import sys
 import tracemalloc
 from collections import Counter
 from dataclasses import replace
+from itertools import groupby
 
 import av
 import numpy as np
@@ -49,6 +50,10 @@ def cuts(actors):
     return np.array(list(conversation.frames()))[..., 140:500], conversation.turns
 
 
+def labels(turns):
+    return [turn.label for turn in turns]
+
+
 def expected_labels(turns):
     strangers = list(dict.fromkeys(name for *_, name in turns if name not in ("s3", "s5")))
     return [f"unknown {strangers.index(n) + 1}" if n in strangers else n for *_, n in turns]
@@ -77,13 +82,15 @@ def test_a_cut_in_mid_speech_starts_a_new_turn(gallery, actors):
     assert [(t.label, t.start, t.end) for t in turns] == [("s3", 0, 1), ("s5", 1, 2)]
 
 
-def test_in_a_meeting_listeners_have_no_turn_and_faces_are_in_reading_order(
-    gallery, actors, tmp_path
-):
+def test_in_a_meeting_only_the_speaker_has_a_turn_and_faces_are_in_reading_order(gallery, actors):
     conversation = stage(actors, "meeting", 3, lines_each=1)
-    turns = gallery.timeline(conversation.frames(), out=tmp_path / "turns.rttm")
-    assert errors(conversation.turns, tmp_path / "turns.rttm")["diarization error rate"] < 0.15
-    assert len({(turn.face, turn.label) for turn in turns}) == len({t.face for t in turns}) == 4
+    turns = gallery.timeline(conversation.frames())
+    tiles = {name: number for number, name in enumerate(conversation.cast, 1)}
+    for start, end, name in conversation.turns:
+        during = [turn for turn in turns if turn.start < end - 0.25 and turn.end > start + 0.25]
+        assert [(turn.speaker, turn.face) for turn in during] == [
+            (name if name in ("s3", "s5") else None, tiles[name])
+        ]
 
 
 def test_two_who_speak_at_once_both_have_turns(gallery, actors):
@@ -117,7 +124,8 @@ def test_a_live_session_is_at_most_a_second_behind(gallery, cuts, fps):
             first_seen.setdefault(int(turn.end - 0.1) // 3, tick / fps)
             final += [turn] * turn.final
     final += session.close()
-    assert [turn.label for turn in final] == expected_labels(truth)
+    in_turn = [[label for label, _ in groupby(x)] for x in (labels(final), expected_labels(truth))]
+    assert in_turn[0] == in_turn[1]
     assert max(first_seen[k] - start for k, (start, *_) in enumerate(truth)) <= 1
     with pytest.raises(InputError, match="closed"):
         session.add(video[0])

@@ -16,7 +16,7 @@ REST = " "
 """The name of the model of a mouth at rest. No word can have it."""
 
 _FRAMES_A_STATE, _FEWEST_STATES, _MOST_STATES = 2.2, 2, 12
-_GENERIC_STATES = 6
+_GENERIC_STATES = 8
 _TRIMMED = 12  # frames; a clip of one word that is shorter has no rest round it
 _ITERATIONS = 3
 _VARIANCE_SHARE = 0.5  # of the frames' own, since two takes say little about a third
