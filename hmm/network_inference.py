@@ -26,9 +26,7 @@ class WordAlignment(NamedTuple):
     words: list[str]  # without silence
     segments: list[Segment]  # with silence, so that they cover every frame
     states: Array  # (T,) each frame's state in its own word's model
-    frame_log_likelihoods: (
-        Array  # (T,) the density and the transition in; at a word's end, its exit
-    )
+    frame_log_likelihoods: Array  # (T,) the density and the way in; at a word's end, its exit too
     log_likelihood: float  # their sum, less the loop's penalty for each word
 
 

@@ -59,9 +59,7 @@ class Pruner:
         if largest.max() > _LARGEST:
             return None
         # A Gaussian of zero weight would overflow, so a copy of another takes its place.
-        first_weighted = weighted.argmax(axis=2)[
-            ..., None, None
-        ]  # it stands in for a weight of zero
+        first_weighted = weighted.argmax(axis=2)[..., None, None]
         stand_in = np.take_along_axis(coefficients, first_weighted, axis=2)
         coarse = np.where(weighted[..., None], coefficients, stand_in)
         return cls(
@@ -142,10 +140,8 @@ def _spans(
     _viterbi(peaks, steps, arcs, delta)
 
     firsts, lasts = np.full(lanes, frames), np.zeros(lanes, np.int64)
-    ahead, onward = (
-        arcs[1].copy(),
-        np.empty(lanes),
-    )  # the best way to the end: after a frame, from it
+    # The best way to the end: after a frame, and from it.
+    ahead, onward = arcs[1].copy(), np.empty(lanes)
     for t in range(frames - 1, -1, -1):
         for i in range(lanes):
             counts = delta[t, i] + ahead[i] >= least[i]

@@ -83,20 +83,20 @@ def test_a_word_is_a_phrase_of_one_word(gallery, letter):
 
 
 def test_one_clip_of_the_whole_list_is_enough_to_start(say, cli, tmp_path, seeded):
-    write_video(tmp_path / "list.mp4", say("Bill", " ".join(LETTERS), 1))
+    write_video(tmp_path / "list.mp4", say("Faye", " ".join(LETTERS), 1))
     path, text = tmp_path / "people", ", ".join(LETTERS)
     assert (
-        cli("enroll", path, "--speaker", "Bill", "--phrase", text, tmp_path / "list.mp4").exit_code
+        cli("enroll", path, "--speaker", "Faye", "--phrase", text, tmp_path / "list.mp4").exit_code
         == 0
     )
-    phrase = cli("prompt", path, "--speaker", "Bill").stdout.removesuffix("\n")
+    phrase = cli("prompt", path, "--speaker", "Faye").stdout.removesuffix("\n")
     assert len(set(phrase.split(" "))) == 6 and set(phrase.split(" ")) < set(LETTERS)
-    write_video(answer := tmp_path / "answer.mp4", say("Bill", phrase))
+    write_video(answer := tmp_path / "answer.mp4", say("Faye", phrase))
     assert (
-        cli("verify", path, "--speaker", "Bill", "--phrase", phrase.lower(), answer).exit_code == 0
+        cli("verify", path, "--speaker", "Faye", "--phrase", phrase.lower(), answer).exit_code == 0
     )
 
-    claim = "verify", path, "--speaker", "Bill", "--phrase", phrase[::-1], answer
+    claim = "verify", path, "--speaker", "Faye", "--phrase", phrase[::-1], answer
     result = cli(*claim)
     assert result.exit_code == 1 and "the person matches, but not the words" in result.stdout
     fields = json.loads(cli(*claim, "--json").stdout)

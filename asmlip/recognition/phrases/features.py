@@ -43,6 +43,12 @@ def measure(mouth: Recording) -> Array:
     return np.hstack([shape.real, shape.imag, picture / (picture.std() + 1e-6)])
 
 
+def lip_gap(values: Array) -> Array:
+    """Return the gap between the lips in mouth widths, from a `measure`."""
+    heights = values[:, _SHAPE_VALUES // 2 : _SHAPE_VALUES] / 2
+    return (heights[:, 34:37] - heights[:, 24:27]).mean(axis=1)
+
+
 @dataclass(frozen=True, eq=False)
 class Projection:
     """One speaker's principal components of `measure`s, half whitened."""

@@ -9,15 +9,20 @@ import numpy as np
 
 import hmm
 from asmlip.arrays import Array
-from asmlip.recognition.phrases.features import DIMENSIONS, Projection, measure, trust_in_mean
+from asmlip.recognition.phrases.boundaries import Spans, find_words, resting_frame
+from asmlip.recognition.phrases.features import (
+    DIMENSIONS,
+    Projection,
+    lip_gap,
+    measure,
+    trust_in_mean,
+)
 from asmlip.systems.recordings import Recording
 
 REST = " "
 """The name of the model of a mouth at rest. No word can have it."""
 
 _FRAMES_A_STATE, _FEWEST_STATES, _MOST_STATES = 2.2, 2, 12
-_GENERIC_STATES = 8
-_TRIMMED = 12  # frames; a clip of one word that is shorter has no rest round it
 _ITERATIONS = 3
 _VARIANCE_SHARE = 0.5  # of the frames' own, since two takes say little about a third
 
@@ -50,7 +55,8 @@ def train_vocabulary(mouths: Sequence[Recording], texts: Sequence[Sequence[str]]
     measures = [measure(mouth) for mouth in mouths]
     projection = Projection.fit(measures)
     clips = [projection.frames(values) for values in measures]
-    models = _first_models(clips, texts)
+    spans = find_words(clips, list(map(lip_gap, measures)), list(map(len, texts)))
+    models = _first_models(clips, texts, spans)
     for _ in range(_ITERATIONS):
         networks = (hmm.word_sequence(models, words, silence=REST) for words in texts)
         clips = [_recentred(*pair) for pair in zip(networks, clips, strict=True)]
@@ -75,10 +81,11 @@ def _recentred(network: hmm.Network, frames: Array) -> Array:
     return frames - trust_in_mean(frames) * bias
 
 
-def _first_models(clips: Sequence[Array], texts: Sequence[Sequence[str]]) -> dict[str, hmm.HMM]:
-    rests = [np.median(frames[[0, 1, -2, -1]], axis=0) for frames in clips]
-    takes, resting = defaultdict(list), [np.array(rests)]
-    for frames, words, spans in zip(clips, texts, _word_spans(clips, texts, rests), strict=True):
+def _first_models(
+    clips: Sequence[Array], texts: Sequence[Sequence[str]], found: Sequence[Spans]
+) -> dict[str, hmm.HMM]:
+    takes, resting = defaultdict(list), [np.array([resting_frame(frames) for frames in clips])]
+    for frames, words, spans in zip(clips, texts, found, strict=True):
         is_rest = np.ones(len(frames), bool)
         for word, (start, end) in zip(words, spans, strict=True):
             takes[word].append(frames[start:end])
@@ -93,29 +100,6 @@ def _first_models(clips: Sequence[Array], texts: Sequence[Sequence[str]]) -> dic
         parts = [[part.mean(axis=0) for part in np.array_split(take, states)] for take in said]
         models[word] = _left_right(np.mean(parts, axis=0), variance)
     return models
-
-
-def _word_spans(
-    clips: Sequence[Array], texts: Sequence[Sequence[str]], rests: Sequence[Array]
-) -> list[list[tuple[int, int]]]:
-    """Return the frames at which each word starts and ends, from how far and fast the lips move."""
-    activity = []
-    for frames, rest in zip(clips, rests, strict=True):
-        distance = np.linalg.norm((frames - rest)[:, :DIMENSIONS], axis=1)
-        speed = np.linalg.norm(frames[:, DIMENSIONS:], axis=1)
-        activity.append(np.c_[distance, speed, np.gradient(distance)])
-    generic_texts = [["word"] * len(words) for words in texts]
-    shortest = min(len(frames) / len(words) for frames, words in zip(clips, texts, strict=True))
-    states = int(np.clip(shortest / 2.5, _FEWEST_STATES, _GENERIC_STATES))
-    generic = hmm.fit_words(
-        activity, generic_texts, states=states, silence=REST, iterations=3, tied_variances=True
-    )
-    spans = []
-    for values, words in zip(activity, generic_texts, strict=True):
-        path = hmm.decode_words(hmm.word_sequence(generic, words, silence=REST), values)
-        found = [(start, end) for word, start, end, _ in path.segments if word != REST]
-        spans.append([(0, len(values))] if len(values) < _TRIMMED and len(words) == 1 else found)
-    return spans
 
 
 def _left_right(means: Array, variance: float) -> hmm.HMM:
