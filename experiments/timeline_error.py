@@ -70,7 +70,7 @@ def cells(found):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 104))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(200, 204))
     options, totals = parser.parse_args(), {}
     for corpus, actors in (("GRID", grid_actors), ("talks", talk_actors)):
         cast = actors(options.data)
@@ -81,8 +81,13 @@ def main():
                 totals.setdefault(f"{corpus}, {layout}", Counter()).update(found["gallery"])
                 for mode in MODES:
                     totals.setdefault(f"all, {mode}", Counter()).update(found[mode])
+    restless = grid_actors(options.data, restless=True)
+    for seed in options.seeds:
+        with tempfile.TemporaryDirectory() as folder:
+            found = measure(stage(restless, "meeting", [seed, 2]), Path(folder), ["gallery"])
+        totals.setdefault("apart: GRID, meeting, restless", Counter()).update(found["gallery"])
     header = ["conversations", "speech, s", "DER", "missed", "false alarm", "confused"]
-    rows = ([name, *cells(totals[name])] for name in sorted(totals, key=lambda n: n[:3] == "all"))
+    rows = ([name, *cells(totals[name])] for name in sorted(totals, key=lambda n: n[0] == "a"))
     print(markdown([*header, "DER, ±0.25 s", "wrong name", "right name"], rows))
 
 

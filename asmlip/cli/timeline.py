@@ -73,18 +73,18 @@ def _follow(
 
     if out:
         check_timeline(out, force=force, inputs=[people.path])
-    finished, running = [], set[tuple[float, int, str]]()
+    finished, running = [], set[tuple[int, str]]()
     try:
         for turns in people.live(far=far, view=clip.view).follow(clip):
             for turn in turns:
-                is_news = (turn.start, turn.face, turn.label) not in running
+                is_news = (turn.face, turn.label) not in running
                 if turn.final or (current and is_news):
                     _print(turn, as_json, current)
                 elif is_news:
                     complain(_line(turn))
                 if turn.final and out:
                     finished.append(turn)
-            running = {(turn.start, turn.face, turn.label) for turn in turns}
+            running = {(turn.face, turn.label) for turn in turns if not turn.final}
     except BaseException:
         if out and finished:
             write_timeline(out, finished, recording="stdin", force=force)

@@ -102,12 +102,14 @@ def read_clip(clip: Clip, system: System, lips: LipModel) -> CheckedClip:
 def check_clip(source: str, recording: Recording, *, stored: bool = False) -> CheckedClip:
     """Choose the usable frames. A refused clip keeps them all, so that it can still be scored.
 
-    A clip that a gallery has ``stored`` was let in once, so no later test for photographs ends it.
+    A clip that a gallery has ``stored`` was let in once, so later tests of admission leave it be.
     """
     usable = np.ones(len(recording), bool)
     if isinstance(recording, Mouth):
         moving = moving_frames(recording)
-        cause = _refusal(recording, moving) or (None if stored else _photographs(recording))
+        cause = _refusal(recording, moving) or (
+            None if stored else mixture(recording) or _photographs(recording)
+        )
         if not cause:
             usable = _outside_long_pauses(moving)
     else:  # a single vector describes a whole clip
@@ -136,7 +138,7 @@ def _refusal(mouth: Mouth, moving: Array) -> str | None:
         return _too_short(len(mouth))
     if not moving.any():
         return "the mouth never moves, as in a photograph. Use a clip in which the person speaks."
-    return _too_short(int(moving.sum())) or mixture(mouth)
+    return _too_short(int(moving.sum()))
 
 
 def _photographs(mouth: Mouth) -> str | None:

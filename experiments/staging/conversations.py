@@ -21,7 +21,7 @@ class Actor:
     name: str
     enrolment: list  # clips, which no conversation shows
     lines: list  # (clip, start, end), with the seconds in it at which speech starts and ends
-    pauses: bool  # whether a line opens with silence, which can stand for listening
+    pauses: list  # clips of silence, which can stand for listening
 
 
 @dataclass
@@ -36,16 +36,31 @@ class Conversation:
             yield from scene()
 
 
-def grid_actors(data):
-    """The GRID speakers whom neither the speech detector nor the appearance network has seen."""
+def grid_actors(data, restless=False):
+    """The GRID speakers whom neither the speech detector nor the appearance network has seen.
+
+    They listen with their two stillest silences before a line. If ``restless``, it is their two
+    longest, in which some open their lips, and so do it again and again.
+    """
     actors = {}
     for sentence in filter(is_for_testing, read_sentences(data)):
-        actor = actors.setdefault(sentence.speaker, Actor(sentence.speaker, [], [], True))
+        actor = actors.setdefault(sentence.speaker, Actor(sentence.speaker, [], [], []))
         if len(actor.enrolment) < 3:
             actor.enrolment.append(Clip(sentence.path))
         else:
             actor.lines.append((Clip(sentence.path), *sentence.speech))
+    for actor in actors.values():
+        # A pause stops short of the breath with which the line starts.
+        pauses = [Clip(clip.path, 0, max(start - 0.3, 0.1)) for clip, start, _ in actor.lines]
+        pauses.sort(key=lambda pause: -pause.end)
+        long_enough = [pause for pause in pauses if pause.end >= 0.2] or pauses
+        actor.pauses = (pauses if restless else sorted(long_enough, key=_unrest))[:2]
     return list(actors.values())
+
+
+def _unrest(clip):
+    """Return how much the most changeable pixels change, whatever they show."""
+    return np.percentile(np.std([frame.image for frame in read_frames(clip)], axis=0), 99.5)
 
 
 def talk_actors(data):
@@ -56,7 +71,7 @@ def talk_actors(data):
             middle = (_ENROLLED_SECONDS + length) / 2
             parts = Clip(path, _ENROLLED_SECONDS, middle), Clip(path, middle)
             lines = [(part, 0, np.inf) for part in parts]
-            actors.append(Actor(path.stem, [Clip(path, 0, _ENROLLED_SECONDS)], lines, False))
+            actors.append(Actor(path.stem, [Clip(path, 0, _ENROLLED_SECONDS)], lines, []))
     return actors
 
 
@@ -100,14 +115,10 @@ def _tiles(clip):
 
 
 def _listening(actor, rng):
-    """Yield a long silence before a line, to and fro, or else one frame of a line, swaying.
-
-    The silence stops short of the breath with which the line starts.
-    """
+    """Yield a pause, to and fro, or else one frame of a line, swaying."""
     clip, *_ = actor.lines[rng.integers(len(actor.lines))]
     if actor.pauses:
-        clip, start, _ = sorted(actor.lines, key=lambda line: -line[1])[rng.integers(2)]
-        frames = list(_tiles(Clip(clip.path, 0, max(start - 0.3, 0.1))))
+        frames = list(_tiles(actor.pauses[rng.integers(len(actor.pauses))]))
         yield from (frames[k] for k in there_and_back(0, len(frames) - 1, 10_000))
     still, noise = Image.fromarray(next(_tiles(clip))), rng.integers(4, size=(7, *TILE), dtype="u1")
     for k in count():

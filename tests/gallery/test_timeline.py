@@ -18,7 +18,7 @@ from timeline_error import errors
 
 from asmlip.errors import InputError
 from asmlip.gallery import Gallery, Turn, write_timeline
-from asmlip.io import Clip, read_frames, write_video
+from asmlip.io import Clip, Frame, read_frames, write_video
 from asmlip.synthetic import render_take
 
 
@@ -251,3 +251,23 @@ def test_mistakes_are_refused_before_any_work(nobody, cli, tmp_path):
         result = cli("timeline", *words)
         assert result.exit_code == 2 and cause in result.stderr, result.stderr
     assert "exists already" in cli("gallery", "create", nobody.path).stderr
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3, 5])
+def test_turns_are_well_formed_whatever_the_edit(nobody, seed):
+    rng, frames, time = np.random.default_rng(seed), [], 0.0
+    for _ in range(12):
+        part = render_take(rng.integers(1, 4), take=rng.integers(1, 9), frames=40).video
+        part = [part, part[:1].repeat(40, axis=0), 0 * part, part][rng.integers(4)]
+        time += rng.choice([0, 0, 0, 0.5, 20])
+        for picture in part[: rng.choice([1, 3, 9, 40, 40])]:
+            frames.append(Frame(len(frames), time, picture))
+            time += rng.choice([0.04, 0.04, 0.01, 0.1])
+    session = nobody.live(view="mouth")
+    live = [turn for frame in frames for turn in session.add(frame.image, frame.time) if turn.final]
+    for turns in (nobody.timeline(Clip(frames, view="mouth")), live + session.close()):
+        bounds = [seconds for turn in turns for seconds in (turn.start, turn.end)]
+        assert turns and all(turn.final and turn.start < turn.end for turn in turns)
+        assert np.diff([0, *bounds, time + 0.3]).min() > -0.05
+        numbers = list(dict.fromkeys(int(turn.label.split()[1]) for turn in turns))
+        assert sorted(numbers) == list(range(1, len(numbers) + 1))

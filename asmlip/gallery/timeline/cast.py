@@ -73,15 +73,17 @@ class Cast:
                 self.credit(best, person.appearance, person.video)
                 person.really = best
 
-    def label(self, person: Person) -> str:
-        """Return a name, or "unknown N". Strangers are numbered in the order of asking."""
+    def label(self, person: Person, *, final: bool) -> str:
+        """Return a name, or "unknown N". Strangers are numbered in order, for good once ``final``."""
         person = person.resolved()
-        if person.name is None and not person.number:
-            person.number = (
-                heappop(self._spare_numbers) if self._spare_numbers else next(self._numbers)
-            )
-        if person.name is None and not person.has_spoken and person not in self._numbered:
-            self._numbered.append(person)
+        if person.name is None and not person.has_spoken:
+            if person.number:  # a lower one may have come free
+                heappush(self._spare_numbers, person.number)
+            else:
+                self._numbered.append(person)
+            spare = self._spare_numbers
+            person.number = heappop(spare) if spare else next(self._numbers)
+        person.has_spoken |= final
         return person.name or f"unknown {person.number}"
 
     def release(self, speaking: Collection[Person]) -> None:

@@ -72,9 +72,16 @@ class _Conversation:
 
     def turn(self, span: Span, face: int) -> Turn:
         person = span.person.resolved()
-        person.has_spoken |= span.final
         start, end = round(span.start, 3), round(span.end, 3)
-        return Turn(start, end, person.name, self.cast.label(person), face, span.score, span.final)
+        return Turn(
+            start,
+            end,
+            person.name,
+            self.cast.label(person, final=span.final),
+            face,
+            span.score,
+            span.final,
+        )
 
 
 def timeline_of(clip: Clip, namer: Namer, *, contours: bool) -> tuple[list[Turn], list[Face]]:
@@ -142,9 +149,7 @@ class LiveSession:
         """
         if self._closed:
             raise InputError("This live session is closed. Start another.")
-        ended = self._advance(self._clock.add(self._pictures.frame(picture, time)))
-        self._talk.cast.release([span.person for span in self._talk.current])
-        return ended + self.current
+        return self._advance(self._clock.add(self._pictures.frame(picture, time))) + self.current
 
     @property
     def current(self) -> list[Turn]:
@@ -175,8 +180,9 @@ class LiveSession:
             return self._turns(s for f in frames for s in self._talk.add(self._follower.add(f)))
 
     def _turns(self, spans: Iterable[Span]) -> list[Turn]:
-        turns = []
-        for span in sorted(spans, key=lambda span: span.start):
+        turns, spans = [], sorted(spans, key=lambda span: span.start)
+        self._talk.cast.release([span.person for span in (*spans, *self._talk.current)])
+        for span in spans:
             if span.key not in self._faces:
                 self._faces[span.key] = max(self._faces.values(), default=0) + 1
                 if len(self._faces) > _MOST_FACES:
