@@ -27,6 +27,8 @@ FEATURES = 7
 # of the lips' picture over some frames on each side adds to its log odds.
 _LIPS_CHANGE, _REACH, _LIVELY, _USUAL_CHANGE = 3, 4, 7.0, 0.8
 _LAG = 2  # frames between the pictures that are compared
+_LEAST_JUMP, _SUDDEN, _CALM = 0.2, 2.0, 4  # of the skin: a change, times that of so many frames
+_HISTORY = 2 * _LAG + _CALM
 
 
 def speech_odds(mouth: Mouth) -> Array:
@@ -45,7 +47,7 @@ class SpeechDetector:
     def add(self, piece: Mouth) -> Array:
         """Return the log odds of the frames that can now be answered."""
         mouth = concatenate([self._last, piece]) if self._last else piece
-        self._last = mouth[-_LAG:]
+        self._last = mouth[-_HISTORY:]
         return self._answer(speech_features(mouth)[-len(piece) :])
 
     def finish(self) -> Array:
@@ -69,19 +71,25 @@ class SpeechDetector:
 
 
 def speech_features(mouth: Mouth) -> Array:
-    """Return (T, 7) features, each from its frame and the two before. Zeros stand for no frame."""
+    """Return (T, 7) features, each from its frame and a few before. Zeros stand for no frame."""
     points = as_complex(mouth.contours) / np.float32(MOUTH_WIDTH)
     gap = (points[:, 34:37] - points[:, 24:27]).imag.mean(axis=1)
     height = (points[:, 14:17] - points[:, 4:7]).imag.mean(axis=1)
     shape = np.c_[gap, height, (points[:, RIGHT] - points[:, LEFT]).real]
     small, before = pooled(mouth.video), (np.arange(len(mouth)) - _LAG).clip(0)
     change = picture_changes(small[before], small)
-    return np.c_[
+    features = np.c_[
         np.arcsinh(np.diff(shape, axis=0, prepend=shape[:1]) / 0.01) / 2,
         np.log1p(np.c_[change.lips, change.round_the_lips] / 0.03) / 2,
         np.sqrt(gap.clip(0)) * 2,
         np.ones(len(mouth)),
     ].astype(np.float32)
+    # A small jump in the film is no speech. Such frames take the changes from just before it.
+    skin = np.pad(change.round_the_lips, (_LAG + _CALM - 1, 0), constant_values=np.inf)
+    calm = sliding_window_view(skin[:-_LAG], _CALM).max(axis=1)
+    jumps = np.flatnonzero(change.round_the_lips > np.maximum(_LEAST_JUMP, _SUDDEN * calm))
+    features[jumps, :5] = features[jumps - _LAG, :5]
+    return features
 
 
 @cache

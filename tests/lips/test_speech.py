@@ -22,3 +22,8 @@ def test_speech_is_found_at_grids_word_times_for_unseen_speakers(shared):
         mouth, (start, end) = read_mouth(sentence.path), sentence.speech
         agreement.append((speech_odds(mouth) > 0) == ((mouth.times >= start) & (mouth.times < end)))
     assert np.concatenate(agreement).mean() > 0.85
+
+
+def test_a_small_jump_between_two_silences_is_no_speech():
+    stills = [render_take(1, take=take).video[:1].repeat(30, axis=0) for take in (1, 2)]
+    assert speech_odds(read_mouth(np.vstack(stills))).max() < 0

@@ -74,7 +74,7 @@ class Cast:
                 person.really = best
 
     def label(self, person: Person, *, final: bool) -> str:
-        """Return a name, or "unknown N". Strangers are numbered in order, for good once ``final``."""
+        """Return a name, or "unknown N". A stranger's number is for good once ``final``."""
         person = person.resolved()
         if person.name is None and not person.has_spoken:
             if person.number:  # a lower one may have come free
