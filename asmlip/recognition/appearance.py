@@ -45,7 +45,9 @@ class Appearance:
 
     def __add__(self, later: "Appearance") -> "Appearance":
         """Pool the looks. Beyond a limit the earlier ones are thinned, so memory is bounded."""
-        rows = np.vstack([self.rows, later.rows]) if len(self) else later.rows
+        if not (len(self) and len(later)):
+            return self if len(self) else later
+        rows = np.vstack([self.rows, later.rows])
         if len(rows) > _MOST_LOOKS:
             # Steps of uneven length keep both mirrored and plain looks.
             kept = np.linspace(0, len(rows) - _LATEST - 1, _MOST_LOOKS * 2 // 3).astype(int)

@@ -273,3 +273,11 @@ def test_turns_are_well_formed_whatever_the_edit(nobody, seed):
         assert np.diff([0, *bounds, time + 0.3]).min() > -0.05
         numbers = list(dict.fromkeys(int(turn.label.split()[1]) for turn in turns))
         assert sorted(numbers) == list(range(1, len(numbers) + 1))
+
+
+def test_a_shot_too_short_for_a_look_joins_its_turn(nobody):
+    video = render_take(1, frames=60).video.copy()
+    video[30] = render_take(9, take=2).video[3, :, ::-1] // 2
+    frames = [Frame(k, k / 25 + 0.4 * (k >= 59), image) for k, image in enumerate(video)]
+    turns = nobody.timeline(Clip(frames, view="mouth"))
+    assert labels(turns) == ["unknown 1"] and turns[0].end > 2.7

@@ -27,6 +27,7 @@ from asmlip.recognition.shots import Shot, Shots
 _START_OR_STOP, _CHANGE_OF_PERSON = np.exp(-14.0), np.exp(-0.5)
 _LONGEST_GAP = 1.0  # seconds without lips that a turn may span
 _LEAST_OVERLAP = 0.3  # seconds in view together that make two faces two people
+_UNRANKED_NAME = -2.0  # the most log odds of a name that is not among the gallery's best
 _REVISABLE = 100  # frames of a running turn that are decoded again
 _VIDEO_FRAMES = 100  # kept for a system that needs video
 _REFRESH = 1.25  # a shot is scored again when its looks have grown by this factor
@@ -122,9 +123,8 @@ class Decoder:
     def _turns(self, everybody: Collection["Decoder"]) -> list[tuple[int, int, Person]]:
         """Return the first frame, the frame after the last, and the person of each turn."""
         times = self._times[: self._heard]
-        speech = self._activity.evidence(
-            len(times), (o._activity for o in everybody if o is not self)
-        )
+        others = [other._activity for other in everybody if other is not self]
+        speech = self._activity.evidence(len(times), others)
         if self._since is None and speech.max() <= 0:
             return []
         people, identity = self._identities(times, everybody)
@@ -165,12 +165,12 @@ class Decoder:
         # Somebody who is new in a neighbouring shot is known by that shot alone.
         homes = (other for other, e in self._evidence.items() if person in (e.newcomer, e.best))
         odds = [shot.appearance.sameness(home.appearance) for home in homes]
-        return min(max(odds, default=-np.inf), 0.0 if person.name else np.inf)
+        return min(max(odds, default=-np.inf), _UNRANKED_NAME if person.name else np.inf)
 
     def _weighed(self, shot: Shot, everybody: Collection["Decoder"]) -> _Evidence:
         known = self._evidence.setdefault(shot, _Evidence())
-        is_open = shot is self._shots.shots[-1]
-        if not known.odds or shot.looks >= known.looks * (_REFRESH if is_open else 1.001):
+        growth = _REFRESH if shot is self._shots.shots[-1] else 1
+        if shot.looks > known.looks * growth:
             known.opinion = self._cast.namer.opinion(shot.appearance, known.video)
             known.looks = shot.looks
         others = (other for other in everybody if other is not self)

@@ -17,10 +17,11 @@ RIVALS = 400
 """A replay of a random phrase beats so many others by chance once in that many tries, plus one."""
 
 _WORD_PENALTY = 25.0  # nats, in the free loop
-_TIE = 0.05  # of the gain, by which a rival that looks much the same may win
+# Shares of the gain by which a rival that looks much the same may win: a phrase, and one word.
+_TIE, _TIE_ALONE = 0.01, 0.05
 _LEAST_EXPLAINED, _LEAST_EXPLAINED_ALONE = 0.1, 0.3  # of a phrase, and of one word
 # The least fit and worst word. One take says less about how a word may vary than two do.
-_AFTER_ONE_TAKE, _AFTER_TWO_TAKES = (0.35, -1.5), (0.7, -0.8)
+_AFTER_ONE_TAKE, _AFTER_TWO_TAKES = (0.35, -1.5), (0.75, -0.8)
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,12 @@ def mismatch(
     scores = score_phrase(vocabulary, others, words, mouth)
     is_practised = min(vocabulary.takes[word] for word in words) > 1
     fit, worst_word = _AFTER_TWO_TAKES if is_practised else _AFTER_ONE_TAKE
-    if scores.over_backwards < -_TIE:
+    tie, explained = (_TIE, _LEAST_EXPLAINED) if words[1:] else (_TIE_ALONE, _LEAST_EXPLAINED_ALONE)
+    if scores.over_backwards < -tie:
         return "they fit better backwards"
-    if scores.over_rivals < -_TIE or scores.fit < fit or scores.worst_word < worst_word:
+    if scores.over_rivals < -tie or scores.fit < fit or scores.worst_word < worst_word:
         return "other words fit better"
-    if scores.explained < (_LEAST_EXPLAINED if len(words) > 1 else _LEAST_EXPLAINED_ALONE):
+    if scores.explained < explained:
         return "the lips do not move as they did in those words"
     return None
 
