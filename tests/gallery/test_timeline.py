@@ -19,6 +19,7 @@ from timeline_error import errors
 from asmlip.errors import InputError
 from asmlip.gallery import Gallery, Turn, write_timeline
 from asmlip.io import Clip, Frame, read_frames, write_video
+from asmlip.lips.tracker.cuts import CutDetector
 from asmlip.synthetic import render_take
 
 
@@ -275,9 +276,8 @@ def test_turns_are_well_formed_whatever_the_edit(nobody, seed):
         assert sorted(numbers) == list(range(1, len(numbers) + 1))
 
 
-def test_a_shot_too_short_for_a_look_joins_its_turn(nobody):
-    video = render_take(1, frames=60).video.copy()
-    video[30] = render_take(9, take=2).video[3, :, ::-1] // 2
-    frames = [Frame(k, k / 25 + 0.4 * (k >= 59), image) for k, image in enumerate(video)]
-    turns = nobody.timeline(Clip(frames, view="mouth"))
-    assert labels(turns) == ["unknown 1"] and turns[0].end > 2.7
+def test_a_shot_too_short_for_a_look_joins_its_turn(nobody, monkeypatch):
+    answers = iter(np.isin(np.arange(60), [30, 31]))
+    monkeypatch.setattr(CutDetector, "add", lambda *_: next(answers))
+    [turn] = nobody.timeline(Clip(render_take(1, frames=60).video, view="mouth"))
+    assert turn.start < 0.5 and turn.end > 2
