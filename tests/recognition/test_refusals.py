@@ -8,6 +8,7 @@ from staging.phrases import joined
 from asmlip.io import Clip, read_frames
 from asmlip.lips import read_mouth
 from asmlip.recognition import check_clip
+from asmlip.recognition.appearance import NOTHING, Appearance
 from asmlip.recognition.mixtures import people_in
 
 
@@ -70,3 +71,9 @@ def test_a_head_that_turns_and_words_that_are_joined_are_answered(shared):
     talks = [frames_of(path, 4) for path in sorted(shared.glob("data/talks/t00[1-8].mp4"))]
     letters = joined([frames_of(shared / f"data/avletters/{w}1_Yi-lips.mat") for w in "ABCDEF"])
     assert [refusal(video) for video in (*talks, letters)] == [None] * 9
+
+
+def test_an_appearance_pools_with_one_that_has_no_looks():
+    looks = Appearance(np.ones((3, 269), np.float32))
+    assert len(looks + NOTHING) == len(NOTHING + looks) == 3
+    assert looks.sameness(NOTHING) == 0
