@@ -41,7 +41,7 @@ def errors(turns, rttm):
     return found
 
 
-def measure(conversation, folder, modes=MODES):
+def measure(conversation, folder):
     """Return the `errors` of each mode on one conversation, which is saved as H.264 first."""
     write_video(video := folder / "staged.mp4", conversation.frames(), crf=23)
     people, nobody = Gallery(folder / "people", jobs=1), Gallery(folder / "nobody")
@@ -49,7 +49,7 @@ def measure(conversation, folder, modes=MODES):
     for name, clips in conversation.enrolled.items():
         people.enroll(name, clips)
     found = {}
-    for mode in modes:
+    for mode in MODES:
         rttm = folder / f"{mode}.rttm"
         if mode == "live":
             updates = people.live().follow(Clip(video))
@@ -81,13 +81,8 @@ def main():
                 totals.setdefault(f"{corpus}, {layout}", Counter()).update(found["gallery"])
                 for mode in MODES:
                     totals.setdefault(f"all, {mode}", Counter()).update(found[mode])
-    restless = grid_actors(options.data, restless=True)
-    for seed in options.seeds:
-        with tempfile.TemporaryDirectory() as folder:
-            found = measure(stage(restless, "meeting", [seed, 2]), Path(folder), ["gallery"])
-        totals.setdefault("apart: GRID, meeting, restless", Counter()).update(found["gallery"])
     header = ["conversations", "speech, s", "DER", "missed", "false alarm", "confused"]
-    rows = ([name, *cells(totals[name])] for name in sorted(totals, key=lambda n: n[0] == "a"))
+    rows = ([name, *cells(totals[name])] for name in sorted(totals, key=lambda n: n[:3] == "all"))
     print(markdown([*header, "DER, ±0.25 s", "wrong name", "right name"], rows))
 
 

@@ -36,11 +36,10 @@ class Conversation:
             yield from scene()
 
 
-def grid_actors(data, restless=False):
+def grid_actors(data):
     """The GRID speakers whom neither the speech detector nor the appearance network has seen.
 
-    They listen with their two stillest silences before a line. If ``restless``, it is their two
-    longest, in which some open their lips, and so do it again and again.
+    They listen with their two stillest silences before a line. Some move their lips even there.
     """
     actors = {}
     for sentence in filter(is_for_testing, read_sentences(data)):
@@ -54,7 +53,7 @@ def grid_actors(data, restless=False):
         pauses = [Clip(clip.path, 0, max(start - 0.3, 0.1)) for clip, start, _ in actor.lines]
         pauses.sort(key=lambda pause: -pause.end)
         long_enough = [pause for pause in pauses if pause.end >= 0.2] or pauses
-        actor.pauses = (pauses if restless else sorted(long_enough, key=_unrest))[:2]
+        actor.pauses = sorted(long_enough, key=_unrest)[:2]
     return list(actors.values())
 
 
