@@ -17,6 +17,7 @@ _ODDS_A_WIDTH = 10.0  # of the range of the gap between the lips, which a photog
 
 _LIPS = np.s_[:, 9:23, 11:31]
 _MOST_STILLS = 4
+_JITTER, _WITHIN = 1.0, 0.35  # deviations of the gap in a still: pixels, and a share of the clip's
 _TELLING = 16  # frames; fewer may fall into groups by chance
 # The farther apart groups of frames are, over their own spread, the less alike a group's must be.
 _SEPARATIONS, _SAME_PICTURE = (1.2, 3.0), (-2.0, 2.5)
@@ -27,6 +28,11 @@ def is_photograph(mouth: Mouth) -> bool:
     low, high = np.percentile(_gaps(mouth)[_sampled(mouth)], [10, 90]) / MOUTH_WIDTH
     odds = articulation_odds(mouth) + _ODDS_A_WIDTH * float(high - low)
     return odds < float(np.interp(len(mouth), _LENGTHS, _LEAST_ODDS))
+
+
+def surely_moves(mouth: Mouth) -> bool:
+    """Whether the network has no doubt that the lips move, however faint they are."""
+    return articulation_odds(mouth) > _BEYOND_DOUBT
 
 
 def articulation_odds(mouth: Mouth) -> float:
@@ -56,7 +62,8 @@ def articulation_odds(mouth: Mouth) -> float:
 def count_stills(mouth: Mouth) -> int | None:
     """Return how many pictures the clip switches between, if a few explain all its frames."""
     sampled = _sampled(mouth)
-    video, middle = mouth.video[sampled], np.argsort(_gaps(mouth)[sampled])[len(sampled) // 2]
+    video, gaps = mouth.video[sampled], _gaps(mouth)[sampled]
+    middle = np.argsort(gaps)[len(gaps) // 2]
     lips = aligned(video, video[middle])[_LIPS].reshape(len(video), -1)
     distances = np.linalg.norm(lips[:, None] - lips, axis=2)
     centres = [int(distances.sum(axis=1).argmax())]
@@ -65,6 +72,8 @@ def count_stills(mouth: Mouth) -> int | None:
         group = distances[centres].argmin(axis=0)
         if np.bincount(group).min() < 2:
             continue
+        if max(gaps[group == k].std() for k in set(group)) > max(_JITTER, _WITHIN * gaps.std()):
+            continue  # the lips open or close within a group
         means = np.array([lips[group == k].mean(axis=0) for k in group])
         spread = np.percentile(np.linalg.norm(lips - means, axis=1), 90)
         separation = distances[group[:, None] != group].min() / (spread + 1e-6)

@@ -11,7 +11,7 @@ from asmlip.arrays import Array
 from asmlip.errors import InputError
 from asmlip.io import FRAME_RATE, Clip
 from asmlip.lips import LipModel, Mouth, moving_frames
-from asmlip.lips.photographs import count_stills, is_photograph
+from asmlip.lips.photographs import count_stills, is_photograph, surely_moves
 from asmlip.recognition.mixtures import mixture
 from asmlip.recognition.quality import Quality, hint
 from asmlip.systems import System
@@ -107,6 +107,9 @@ def check_clip(source: str, recording: Recording, *, stored: bool = False) -> Ch
     usable = np.ones(len(recording), bool)
     if isinstance(recording, Mouth):
         moving = moving_frames(recording)
+        is_faint = not moving.any() and len(recording) >= MIN_FRAMES and recording.confidence.any()
+        if is_faint and surely_moves(recording):
+            moving[:] = True
         cause = _refusal(recording, moving) or (
             None if stored else mixture(recording) or _photographs(recording)
         )
