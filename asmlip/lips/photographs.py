@@ -17,7 +17,7 @@ _ODDS_A_WIDTH = 10.0  # of the range of the gap between the lips, which a photog
 
 _LIPS = np.s_[:, 9:23, 11:31]
 _MOST_STILLS = 4
-_JITTER, _WITHIN = 1.0, 0.35  # deviations of the gap in a still: pixels, and a share of the clip's
+_WITHIN = 0.35  # the most that a still's gap deviates, as a share of the clip's
 _TELLING = 16  # frames; fewer may fall into groups by chance
 # The farther apart groups of frames are, over their own spread, the less alike a group's must be.
 _SEPARATIONS, _SAME_PICTURE = (1.2, 3.0), (-2.0, 2.5)
@@ -72,8 +72,6 @@ def count_stills(mouth: Mouth) -> int | None:
         group = distances[centres].argmin(axis=0)
         if np.bincount(group).min() < 2:
             continue
-        if max(gaps[group == k].std() for k in set(group)) > max(_JITTER, _WITHIN * gaps.std()):
-            continue  # the lips open or close within a group
         means = np.array([lips[group == k].mean(axis=0) for k in group])
         spread = np.percentile(np.linalg.norm(lips - means, axis=1), 90)
         separation = distances[group[:, None] != group].min() / (spread + 1e-6)
@@ -83,7 +81,9 @@ def count_stills(mouth: Mouth) -> int | None:
                 separation if len(video) >= _TELLING else 0, _SEPARATIONS, _SAME_PICTURE
             )
             if np.sort(odds)[-2:].mean() < limit:
-                return len(centres)
+                # A network that sees no change between the groups says nothing of those within.
+                varies = max(gaps[group == k].std() for k in set(group)) > _WITHIN * gaps.std()
+                return None if varies and articulation_odds(mouth) < 0 else len(centres)
     return None
 
 
