@@ -163,7 +163,8 @@ def test_prompts_are_fresh_and_longer_from_few_words(synthetic):
 def test_a_word_that_looks_like_another_is_not_prompted(tmp_path):
     gallery = Gallery(tmp_path / "people")
     for take, (said, word) in enumerate([*zip(WORDS, WORDS, strict=True), ("two", "too")], 1):
-        gallery.enroll("Ada", render_take(1, said, take).video, word=word)
+        takes = [render_take(1, said, k).video for k in (2 * take - 1, 2 * take)]
+        gallery.enroll("Ada", takes, word=word)
     assert len({"two", "too"} & set(gallery.prompt("Ada").split())) == 1
 
 
